@@ -1,8 +1,8 @@
-# Two Headway nodes on Kafka and PostgreSQL, on one machine. See docs/compose.md.
+# Two Headway nodes on Kafka and PostgreSQL, on one machine. See docs/operations.md.
 name: headway
 
-x-database-password: &database-password ${POSTGRES_PASSWORD:?there is no default, so put a long random text in .env as docs/compose.md shows}
-x-admin-token: &admin-token ${HEADWAY_ADMIN_TOKEN:?there is no default, so put a long random text in .env as docs/compose.md shows}
+x-database-password: &database-password ${POSTGRES_PASSWORD:?there is no default, so put a long random text in .env as docs/operations.md shows}
+x-admin-token: &admin-token ${HEADWAY_ADMIN_TOKEN:?there is no default, so put a long random text in .env as docs/operations.md shows}
 
 x-node: &node
   build: .
@@ -13,7 +13,7 @@ x-node: &node
     HEADWAY_DATABASE: postgresql://headway@postgres:5432/headway
     PGPASSWORD: *database-password
     HEADWAY_ADMIN_TOKEN: *admin-token
-    HEADWAY_SECRETS_KEY: ${HEADWAY_SECRETS_KEY:?there is no default, so put a long random text in .env as docs/compose.md shows}
+    HEADWAY_SECRETS_KEY: ${HEADWAY_SECRETS_KEY:?there is no default, so put a long random text in .env as docs/operations.md shows}
     HEADWAY_DRAIN_TIMEOUT_S: 20
     # For client commands, as in: docker compose exec headway-1 headway lanes
     HEADWAY_TOKEN: *admin-token

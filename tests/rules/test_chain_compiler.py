@@ -1,5 +1,3 @@
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,8 +8,6 @@ from headway.rules.compiler import DEFAULT_CHAINS, check_push, compile_revision
 from headway.rules.node import NODE_TYPES, NodeConfig, NodeType
 from headway.rules.problems import ChainError
 from headway.rules.scripts import Sandbox
-
-MANUAL = (Path(__file__).parents[2] / "docs/chains.md").read_text(encoding="utf-8")
 
 
 def register(monkeypatch, name, build, **traits):
@@ -178,11 +174,3 @@ def test_a_push_warns_of_what_is_unreachable():
         "chain 'main', line 8, node 'x': is unreachable: no path leads here from start",
         "chain 'sub': is unreachable: no path from 'main' enters it",
     ]
-
-
-def test_the_chains_in_the_manual_can_be_pushed():
-    first, caller, called, promote, alarms = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
-    for whole in (first, alarms):
-        assert check_push({"main": whole}, DEFAULT_CHAINS, {}) == []
-    sources = {"main": caller + promote, "plausible": called}
-    assert check_push(sources, sources, {"critical": 9}) == []

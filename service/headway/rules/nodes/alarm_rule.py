@@ -139,7 +139,7 @@ def alarm_rule(config: AlarmRule, site: Site) -> Handler:
 
     The most severe level that holds wins, and an active alarm's severity never falls. It clears
     when no level's `when` holds. A reading that lacks the keys counts neither way. See
-    [alarm rules](chains.md#alarm-rules) and [older readings](state.md#alarm-rules).
+    [alarm rules](alarms.md#alarm-rules) and [runs](alarms.md#runs).
     """
     clauses = config.clauses()
     levels = [_level(clause, clause.when, clause.severity) for clause in clauses]
