@@ -1,5 +1,7 @@
 """Gets the next mail ready to run: decodes it in chunks and loads, in bulk, what it needs."""
 
+import asyncio
+import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from headway.engine.gate import id_needed
 from headway.engine.job import Job
 from headway.engine.state import ENTITIES_PER_LOAD
+from headway.model.envelope import TooNew
 from headway.model.errors import Invalid
 from headway.model.lanes import Lane
 from headway.model.message import Message
@@ -26,10 +29,13 @@ CHUNK_BYTES = 64 * 1024
 # until then.
 CLOCK_SKEW_MAX_MS = 5000
 LOADING = "loading"
+REMINDER_S = 300
 
 Item = Message | Job | Invalid
 
 _priority_of, _arrival_of = attrgetter("priority"), attrgetter("arrival")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -40,6 +46,12 @@ class Chunk:
     memo: dict[Any, Any] = field(default_factory=dict)
     revision: int = 0
     """Whose nodes the memo belongs to."""
+
+
+class _Barrier:
+    """Stands for a record of a later format. It has no entity, whose state could ever load."""
+
+    entity = ""
 
 
 class Intake:
@@ -60,7 +72,7 @@ class Intake:
                 raise Invalid(f"priority {min(strays)} is not for the {Lane.of(level).label} topic")
         except Invalid as error:
             if len(records) == 1:
-                return [error.with_traceback(None)]
+                return [_Barrier() if type(error) is TooNew else error.with_traceback(None)]
             return [self._decode_records(level, [record])[0] for record in records]
         latest = self._tenure.run.now_ms() + CLOCK_SKEW_MAX_MS
         if max(map(_arrival_of, messages)) > latest:
@@ -74,6 +86,9 @@ class Intake:
         Raises `Invalid` for an entity that cannot be this partition's.
         """
         tenure = self._tenure
+        if entity == _Barrier.entity:
+            self._hold_for(level, partial(self._await_later_release, level))
+            return None
         self._check_entity(entity)
         if tenure.state.complete and not self._is_stranger(entity):
             return tenure.state.entities.setdefault(entity, {})
@@ -123,6 +138,19 @@ class Intake:
             await tenure.context.directory.refresh()
             tenure.actor.plant.strangers.add(tenure.tenant, filter(self._is_stranger, entities))
         await tenure.state.load(entities)
+
+    async def _await_later_release(self, level: int) -> None:
+        """Holds the lane, with the record unfinished, for as long as this engine has it."""
+        actor = self._tenure.actor
+        offset = actor.mailbox.levels[level][0][0]
+        actor.trouble = (
+            f"the {Lane.of(level).label} lane waits at offset {offset} for a later release of "
+            "Headway: this one cannot read that record's format"
+        )
+        actor.status_changed()
+        while True:
+            log.error("%s: %s", actor.path, actor.trouble)
+            await asyncio.sleep(REMINDER_S)
 
     def _hold_for(self, level: int, loading: Callable[[], Awaitable[None]]) -> None:
         self._tenure.hold_while(LOADING, loading, Lane.of(level))

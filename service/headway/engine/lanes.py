@@ -10,6 +10,7 @@ import msgspec
 
 from headway.engine.context import Context
 from headway.engine.directory import Tenant
+from headway.model.envelope import TooNew
 from headway.model.errors import Invalid, Unavailable
 from headway.model.lanes import Lane
 from headway.store import ownership
@@ -166,6 +167,8 @@ async def age_ms(context: Context, tenant: Tenant, stream: Stream, offset: int) 
     for _, key, value in await context.transport.read(stream, offset, 10):
         try:
             return max(0, context.clock.now_ms() - tenant.envelopes.decode(key, value).arrival)
+        except TooNew as record:
+            return max(0, context.clock.now_ms() - record.arrival)
         except Invalid:
             continue
     return 0

@@ -1,8 +1,16 @@
-"""The envelope: a message as the log holds it, in Avro's single-object encoding."""
+"""The envelope: a message as the log holds it, in Avro's single-object encoding.
+
+The first format is known by its header. Every later one has a header of its own, then `_STAMP`,
+then the first format's `type`, `ts`, `arrival` and `priority`. That tells it from garbage, and lets
+every release give it the same place in its lane.
+"""
 
 import hmac
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from importlib import resources
 from io import BytesIO
 from itertools import repeat
@@ -14,6 +22,7 @@ import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from headway.model.errors import Invalid
+from headway.model.formats import FORMAT
 from headway.model.lanes import INTERNAL_TYPES, PRIORITY_MAX
 from headway.model.message import NO_EXTRA, Continuation, Extra, Message
 
@@ -32,6 +41,8 @@ def _part(fields: slice) -> Any:
 
 _UP_TO_PRIORITY, _COMMON, _EXTRA = _part(slice(4)), _part(slice(5)), _part(slice(5, None))
 _NULL = b"\x00"
+# A header, a mark, the format, and the oldest format whose release may read it.
+_STAMP = re.compile(rb"\xc3\x01.{8}\x03HEADWAY(.)(.)", re.DOTALL)
 
 _past_header = itemgetter(slice(len(HEADER), None))
 _decode_json = msgspec.json.Decoder().decode
@@ -39,13 +50,58 @@ _decode_continuation = msgspec.json.Decoder(Continuation).decode
 _read: Any = fastavro.schemaless_reader
 
 
+class TooNew(Invalid):
+    """A later release wrote the record, and can read it."""
+
+    def __init__(self, format: int, readable_from: int, arrival: int) -> None:
+        super().__init__(
+            f"the record has format {format}, which needs a release of format {readable_from} or "
+            f"later, and this one has format {FORMAT}"
+        )
+        self.arrival = arrival
+
+
+def _written(schema: Any, value: object) -> bytes:
+    buffer = BytesIO()
+    fastavro.schemaless_writer(buffer, schema, value)
+    return buffer.getvalue()
+
+
+# Neighbouring messages mostly share these fields, and a lookup is far quicker than a write.
+_string = lru_cache(256)(partial(_written, "string"))
+_long = lru_cache(4096)(partial(_written, "long"))
+
+
 def peek_priority(value: bytes | None) -> int:
     """A record's priority without the cost of its body; 0 if it cannot be read."""
     try:
         priority: int = _read(BytesIO(_past_header(value or b"")), _UP_TO_PRIORITY)["priority"]
     except Exception:  # fastavro raises many types on damaged input
-        return 0
+        # The mark starts with a negative length, so a later format always comes here.
+        head = _later_head(value)
+        priority = head["priority"] if head else 0
     return priority if 0 <= priority <= PRIORITY_MAX else 0
+
+
+def _later_head(value: bytes | None) -> dict[str, Any] | None:
+    """The fields that every format has, if the value is of a later one."""
+    if (stamp := _STAMP.match(value or b"")) and ord(stamp[1]) > 1:
+        with suppress(Exception):
+            head: dict[str, Any] = _read(BytesIO(stamp.string[stamp.end() :]), _UP_TO_PRIORITY)
+            return head
+    return None
+
+
+def _in_first_format(value: bytes | None) -> bytes:
+    """A later format that this release may read only adds fields at the end, which are not read."""
+    if value and value.startswith(HEADER):
+        return value
+    stamp, head = _STAMP.match(value or b""), _later_head(value)
+    if not (stamp and head):
+        raise Invalid(f"the record does not start with the envelope's header {HEADER.hex()}")
+    if ord(stamp[2]) > FORMAT:
+        raise TooNew(ord(stamp[1]), ord(stamp[2]), head["arrival"])
+    return HEADER + stamp.string[stamp.end() :]
 
 
 class Envelopes:
@@ -67,25 +123,29 @@ class Envelopes:
 
     def encode(self, message: Message) -> bytes:
         """`message.body` is not read, so a sender need not have parsed `text`."""
-        common = {
-            "type": message.type,
-            "ts": message.ts,
-            "arrival": message.arrival,
-            "priority": message.priority,
-            "body": message.text.encode(),
-        }
-        buffer = BytesIO()
-        fastavro.schemaless_writer(buffer, _COMMON, common)
-        if message.extra is NO_EXTRA and message.type not in INTERNAL_TYPES:
-            return HEADER + buffer.getvalue() + _NULL
+        body = message.text.encode()
+        is_plain = message.extra is NO_EXTRA and message.type not in INTERNAL_TYPES
+        # Avro writes an int as it does a long, and bytes after their length.
+        fields = (
+            HEADER,
+            _string(message.type),
+            _long(message.ts),
+            _long(message.arrival),
+            _long(message.priority),
+            _long(len(body)),
+            body,
+            _NULL if is_plain else self._encode_extra(message),
+        )
+        return b"".join(fields)
+
+    def _encode_extra(self, message: Message) -> bytes:
         extra = msgspec.structs.asdict(message.extra)
         if extra["continuation"] is not None:
             extra["continuation"] = msgspec.json.encode(extra["continuation"])
         if extra["continuation"] is not None or message.type in INTERNAL_TYPES:
             extra["seal"] = self._seal(message, extra)
         # Naming the union's branch spares fastavro from validating the record to find it.
-        fastavro.schemaless_writer(buffer, _EXTRA, {"extra": ("headway.Extra", extra)})
-        return HEADER + buffer.getvalue()
+        return _written(_EXTRA, {"extra": ("headway.Extra", extra)})
 
     def decode(self, key: bytes | None, value: bytes | None) -> Message:
         return self.decode_all([key], [value])[0]
@@ -95,7 +155,7 @@ class Envelopes:
         if not all(keys):
             raise Invalid("the record has no key; the key is the device's name")
         if not (all(values) and all(map(bytes.startswith, values, repeat(HEADER)))):
-            raise Invalid(f"the record does not start with the envelope's header {HEADER.hex()}")
+            values = list(map(_in_first_format, values))
         try:
             buffers = list(map(BytesIO, map(_past_header, values)))
             records = map(dict.values, map(_read, buffers, repeat(_COMMON)))

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from headway.model.errors import Conflict, Invalid
+from headway.model.formats import require_readable
 from headway.model.lanes import Lane
 
 # The store goes first. Logs that are newer than it only mean that the restored engine has some
@@ -55,8 +56,9 @@ def _copy_database(source: Path, target: Path) -> None:
             # One file, which can also be read from a read-only disk.
             copy.execute("PRAGMA journal_mode = DELETE")
             (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-            (tables,) = copy.execute("SELECT count(*) FROM sqlite_schema").fetchone()
+            stamp = dict(copy.execute("SELECT name, value FROM meta"))
     except sqlite3.Error as error:
         raise Invalid(f"cannot copy {source}: {error}") from None
-    if verdict != "ok" or not tables:
-        raise Invalid(f"{source} is damaged: {verdict if tables else 'it is empty'}")
+    if verdict != "ok":
+        raise Invalid(f"{source} is damaged: {verdict}")
+    require_readable(source, stamp)

@@ -2,15 +2,10 @@
 
 from sqlalchemy import Connection, insert, inspect, select
 
-from headway.model.errors import Conflict
+from headway.model.formats import FORMAT, STAMP, require_readable
 from headway.store.reporting import create_views
 from headway.store.tables import metadata
 from headway.store.tables.registry import meta
-
-FORMAT = 1
-"""Raised by each migration."""
-READABLE_FROM = 1
-"""The oldest format whose release can still run on this one, as in a rolling upgrade."""
 
 
 def migrate(connection: Connection) -> None:
@@ -21,17 +16,12 @@ def migrate(connection: Connection) -> None:
         _alembic(connection, "stamp")
     else:
         stored = {row.name: row.value for row in connection.execute(select(meta))}
-        if int(stored["readable_from"]) > FORMAT:
-            raise Conflict(
-                f"the store has format {stored['format']}, and this release reads up to {FORMAT}; "
-                "run a newer release, or restore a backup"
-            )
+        require_readable("the store", stored)
         if int(stored["format"]) >= FORMAT:
             return
         _alembic(connection, "upgrade")
-    versions = {"format": FORMAT, "readable_from": READABLE_FROM}
-    connection.execute(meta.delete().where(meta.c.name.in_(versions)))
-    connection.execute(insert(meta), [{"name": n, "value": str(v)} for n, v in versions.items()])
+    connection.execute(meta.delete().where(meta.c.name.in_(STAMP)))
+    connection.execute(insert(meta), [{"name": n, "value": v} for n, v in STAMP.items()])
 
 
 def _alembic(connection: Connection, action: str) -> None:

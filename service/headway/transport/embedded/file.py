@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from headway.model.errors import Conflict
+from headway.model.formats import STAMP, require_readable
 from headway.transport.delivery import CHUNK_RECORDS_MAX, READ_BYTES_MAX
 from headway.transport.interface import Record, Topic
 
-FORMAT_VERSION = 1
 _BATCH_BYTES_MAX = 256 << 10
 _ROWS_PER_STATEMENT_MAX = 150  # Six values each, under the 999 that every SQLite allows.
 _SWEEP_ROWS_MAX = 64  # Appends wait for one sweep.
@@ -35,7 +34,8 @@ CREATE TABLE batches (
     tenant TEXT, partition INTEGER, first INTEGER, next INTEGER, time_ms INTEGER, records BLOB,
     UNIQUE (tenant, partition, first)
 );
-PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO meta VALUES {", ".join(map(repr, STAMP.items()))};
 COMMIT;
 """
 _IN_STREAM = "tenant = :tenant AND partition = :partition"
@@ -122,15 +122,15 @@ class LaneFile:
             self._reader = _connect(path)
 
     def _prepare(self, path: Path | None) -> None:
-        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
-        if version not in (0, FORMAT_VERSION):
-            raise Conflict(f"{path} has format {version}; this Headway reads {FORMAT_VERSION}")
+        (tables,) = self._writer.execute("SELECT count(*) FROM sqlite_schema").fetchone()
+        if tables:
+            require_readable(path, dict(self._writer.execute("SELECT name, value FROM meta")))
         self._writer.executescript(
             "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
             "PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;"
             f"PRAGMA journal_size_limit = {8 << 20};"
         )
-        if not version:
+        if not tables:
             self._writer.executescript(_SCHEMA)
 
     def close(self) -> None:
