@@ -30,7 +30,7 @@ class Ingress:
         self.admission = Admission(self.context)
         sessions = self.sessions = self.admission.sessions
         work = (directory.watch(), sessions.drop_revoked(), sessions.downlink.poll())
-        work += (sessions.downlink.read_behind(), sweep(self.context, sessions.courier))
+        work += (sessions.downlink.read_behind(), sweep(self.context, sessions))
         self.tasks = [asyncio.create_task(w) for w in (*work, Heartbeat(self.context).run())]
         await self.admission.arrivals.start()
         return self

@@ -3,9 +3,10 @@
 import asyncio
 import random
 
+from headway.ingress import sweep
 from headway.model.lanes import ATTRIBUTES_UPDATED, Lane
 from headway.model.signals import built_in
-from headway.store.tables.devices import command_states
+from headway.store.tables.devices import command_states, commands
 from headway.store.tables.effects import timers
 from tests.devices.door import Device, Ingress, command, register, states
 from tests.support.world import simulated, until
@@ -117,6 +118,21 @@ async def test_an_ack_in_time_counts_though_the_engine_was_away(world):
     await world.start_engine()
     await asyncio.sleep(5)
     assert await states(tenant) == {"c": "delivered"}
+
+
+@simulated
+async def test_commands_are_deleted_some_time_after_their_expiry(world, monkeypatch):
+    monkeypatch.setattr(sweep, "COMMANDS_KEPT_MS", 20_000)
+    monkeypatch.setattr(sweep, "_COMMANDS_PER_WRITE", 2)
+    tenant, _ = await started(world)
+    old = [f"old-{number}" for number in range(5)]
+    for id, ttl_s in (dict.fromkeys(old, 5) | {"recent": 20, "open": 300}).items():
+        await command(tenant, "d", id, ttl_s)
+    await asyncio.sleep(24)
+    assert len(await states(tenant)) == 7
+    await asyncio.sleep(11)
+    assert await states(tenant) == {"recent": "expired", "open": "queued"}
+    assert {row.id for row in await tenant.rows(commands)} == {"recent", "open"}
 
 
 @simulated

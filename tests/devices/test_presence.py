@@ -9,7 +9,9 @@ import pytest
 from headway.engine.presence.sightings import LOG, UNHEARD, Sighting, Sightings
 from headway.ingress.links import Drop
 from headway.model.errors import Throttled
-from headway.model.lanes import Lane
+from headway.model.lanes import ATTRIBUTES_DELETED, ATTRIBUTES_UPDATED, Lane
+from headway.model.signals import built_in
+from headway.store import presence
 from headway.store.devices import change_device
 from headway.store.tables.devices import connections, sightings
 from tests.devices.door import Ingress, register
@@ -198,6 +200,64 @@ async def test_a_device_has_one_connection_which_ends_with_its_node(world):
     await until(lambda: tenant.ran()[-1].type == "disconnect", step_s=1)
     await tenant.drained()
     assert await tenant.rows(connections) == []
+
+
+@pytest.mark.parametrize("engine_away", [False, True])
+@simulated
+async def test_a_takeover_whose_notice_is_lost_still_ends_the_older(world, engine_away):
+    tenant = await world.tenant(CHAIN)
+    await register(tenant, ["d"])
+    one, two = await Ingress.start(world), await Ingress.start(world, "ingress-2")
+    two.context.transport.announce = lambda _: asyncio.sleep(0)
+    first = one.connect("d")
+    await asyncio.sleep(1)
+    if engine_away:
+        await world.kill_engines()
+    second = two.connect("d")
+    if engine_away:
+        await asyncio.sleep(60)
+        await world.start_engine()
+    await asyncio.sleep(15)
+    assert (first.dropped, second.dropped) == (Drop.TAKEN_OVER, None)
+    assert [message.type for message in tenant.ran()] == ["connect", "connect"]
+    assert [row.node for row in await tenant.rows(connections)] == ["ingress-2"]
+
+
+async def set_timeout(tenant, device, value):
+    body = {"scope": "server", "values": {"inactivityTimeout": value}}
+    await tenant.append([built_in(device, ATTRIBUTES_UPDATED, body, tenant.world.now())])
+
+
+@simulated
+async def test_a_devices_own_timeout_outranks_its_profiles(world):
+    tenant, ingress = await watched(world)
+    own = {"d0": 2000, "d1": "9000", "d2": 1, "d3": 0, "d4": -1, "d5": "soon", "d6": 9000}
+    for device, value in own.items():
+        await set_timeout(tenant, device, value)
+    removal = {"scope": "server", "keys": ["inactivityTimeout"]}
+    await tenant.append([built_in("d6", ATTRIBUTES_DELETED, removal, world.now())])
+    await asyncio.sleep(0.5)
+    heard = world.now()
+    await publish(ingress.upload, FLEET, 12, every_s=12)
+    silence_s = {a.entity: (a.start_ts - heard) // 1000 for a in await tenant.alarms() if a.active}
+    assert silence_s == dict.fromkeys(FLEET, 5) | {"d0": 2, "d1": 9, "d2": 1}
+
+
+@simulated
+async def test_an_own_timeout_needs_no_profile_and_outlasts_a_crash(world, monkeypatch):
+    tenant = await world.tenant(CHAIN)
+    await register(tenant, ["lively", "silent", "unwatched"])
+    ingress = await Ingress.start(world)
+    with monkeypatch.context() as patch:
+        patch.setattr(presence, "has_unpublished_timeouts", lambda *_: False)
+        for device in ("lively", "silent"):
+            await set_timeout(tenant, device, 5000)
+        await tenant.drained()
+    await world.crash()
+    await tenant.pause(Lane.NORMAL)
+    await publish(ingress.upload, ["lively", "silent"], 4)
+    await publish(ingress.upload, ["lively"], 10)
+    assert await alarmed(tenant) == ["silent"]
 
 
 def test_sightings_add_up_alike_in_any_order():

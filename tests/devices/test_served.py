@@ -89,6 +89,21 @@ async def test_a_silent_device_goes_offline(tenant):
     await tenant.delete("/profiles/default")
 
 
+async def test_a_chain_gives_a_device_its_own_timeout(tenant):
+    await tenant.push("""
+    name: main
+    start: route
+    nodes:
+      route: {type: type_switch, next: {telemetry: watch, inactivity: raise}}
+      watch: {type: set_attributes, values: '{"inactivityTimeout": $[every]}'}
+      raise: {type: create_alarm, alarm: Offline}
+    """)
+    await (await tenant.device("d")).post("/telemetry", {"every": 1000})
+    (alarm,) = await eventually(tenant.alarms, interval_s=0.1)
+    assert alarm["details"]["inactivityTimeout"] == 1000
+    await tenant.delete("/devices/d/attributes/server", key="inactivityTimeout")
+
+
 async def test_provisioning(tenant):
     made = await tenant.put("/provisioning-keys/new", {"profile": "pump"})
     known = await tenant.put("/provisioning-keys/known", {"creates": False})
@@ -136,11 +151,12 @@ async def events(tenant, after=None):
     ) as got:
 
         async def take():
-            while True:
-                lines = (await got.content.readuntil(b"\n\n")).decode().strip().split("\n")
+            while event := await got.content.readuntil(b"\n\n"):
+                lines = event.decode().strip().split("\n")
                 fields = dict(line.split(": ", 1) for line in lines)
                 if "data" in fields:
                     return fields["id"], json.loads(fields["data"])
+            return None
 
         yield take
 
@@ -169,3 +185,36 @@ async def test_many_triggers_make_one_alarm_whose_changes_can_be_followed(tenant
             if (change := (await take())[1])["change"] != "late":
                 resumed.append(change)
     assert resumed == history[1:]
+
+
+async def test_what_an_operator_does_to_an_alarm_enters_the_chain(embedded_tenant):
+    tenant = embedded_tenant
+    await tenant.push("""
+    name: main
+    start: route
+    nodes:
+      route:
+        type: type_switch
+        next: {telemetry: raise, alarm_acknowledged: seen, alarm_cleared: gone}
+      raise: {type: create_alarm, alarm: Hot}
+      seen: {type: set_attributes, values: '{"seen": $[acknowledged_ts]}'}
+      gone: {type: set_attributes, values: '{"gone": $[id]}'}
+    """)
+    await tenant.send({"device": "d", "body": {"t": 1}})
+    (alarm,) = await eventually(tenant.alarms)
+    await tenant.pause("normal")
+    seen = (await tenant.post(f"/alarms/{alarm['id']}/acknowledge"))["acknowledged_ts"]
+    assert await tenant.attributes("d", "server") == {"seen": seen}
+    await tenant.post(f"/alarms/{alarm['id']}/clear")
+    assert await tenant.attributes("d", "server") == {"seen": seen, "gone": alarm["id"]}
+
+
+async def test_the_event_stream_ends_when_its_key_is_revoked(embedded_tenant):
+    tenant = embedded_tenant
+    await tenant.push(OVERHEAT_CHAIN)
+    key = (await tenant.post("/keys", {"name": "wall"}))["api_key"]
+    async with events(tenant.using(key)) as revoked, events(tenant) as kept:
+        await tenant.delete("/keys/wall")
+        assert await asyncio.wait_for(revoked(), 20) is None
+        await tenant.send({"device": "d", "body": {"temperature": 120}})
+        assert (await kept())[1]["change"] == "created"

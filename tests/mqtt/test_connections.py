@@ -102,6 +102,44 @@ async def test_a_token_captures_no_other_client_by_its_user_name(dial, tenant):
     assert [list(await tenant.latest(name)) for name in ("meter", "squatter")] == [["n"], []]
 
 
+async def test_a_wrong_password_is_refused_though_the_user_name_is_a_token(dial, tenant):
+    user = f"user-{tenant.name}"
+
+    async def code(password, client_id=""):
+        return await (await dial()).connect(user, password, client_id)
+
+    await tenant.put("/devices/squatter", {"token": user})
+    assert await code("a token needs none") == 0
+    for name, client_id in (("one", "m-1"), ("any", "")):
+        basic = {"client_id": client_id, "user_name": user, "password": name}
+        await tenant.put(f"/devices/{name}", {"basic": basic})
+    assert [await code(password, "m-1") for password in ("one", "any", None)] == [0, 0x86, 0x86]
+    assert [await code(password, "m-2") for password in ("any", "one", None)] == [0, 0x86, 0]
+    await tenant.put("/devices/one", {"basic": {"client_id": "m-1", "user_name": user}})
+    await tenant.delete("/devices/any")
+    assert [await code("needless", client_id) for client_id in ("m-1", "m-2")] == [0, 0]
+
+
+async def test_a_change_of_the_gateway_flag_ends_the_connection(connect, dial, tenant):
+    async def child_is_connected():
+        return (await tenant.get("/devices/child/presence"))["connected"]
+
+    async def child_is_gone():
+        return not await child_is_connected()
+
+    gateway, child = await connect(fields={"gateway": True}), {"device": "child"}
+    await gateway.publish(child, "v1/gateway/connect")
+    await eventually(child_is_connected)
+    await tenant.put("/devices/d", {"gateway": False})
+    assert await gateway.hung_up() == 0x98
+    await eventually(child_is_gone)
+    plain = await dial()
+    assert await plain.connect(gateway.token) == 0
+    assert (await plain.publish(child, "v1/gateway/connect")).reason == 0x87
+    await tenant.put("/devices/d", {"gateway": True})
+    assert await plain.hung_up() == 0x98
+
+
 async def test_an_ack_follows_the_write_also_when_the_server_stops(settings, dial, monkeypatch):
     async with running(settings) as server, admin_of(server) as admin:
         tenant = await TenantClient.create(admin)

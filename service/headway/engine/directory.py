@@ -7,7 +7,8 @@ catches the notices that it missed. Lookups need no I/O, so they outlast a datab
 import asyncio
 import logging
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,13 +16,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from headway.engine.coalesce import Coalesced
-from headway.model.device import NO_DETAILS, Device, DeviceDetails, Profile
+from headway.model.device import NO_DETAILS, Device, DeviceDetails, Profile, login_of
 from headway.model.envelope import Envelopes
 from headway.model.errors import NotFound, Unavailable
 from headway.model.lanes import Lane
 from headway.model.orders import Orders
 from headway.model.tenant import TenantSettings
-from headway.store import registry
+from headway.store import presence, registry
 from headway.store.interface import Store
 from headway.transport.interface import Stream, Transport, partition_of
 
@@ -54,6 +55,8 @@ class Tenant:
     keys: dict[bytes, Key] = field(default_factory=dict)
     devices: dict[str, Device] = field(default_factory=dict)
     profiles: dict[str, Profile] = field(default_factory=dict)
+    own_timeouts: dict[str, int] = field(default_factory=dict)
+    """The offline timeout in milliseconds of each device that has one of its own."""
     version: int = -1
     devices_version: int = 0
     log_trouble: str | None = None
@@ -72,6 +75,8 @@ class Directory:
         self.tenants: dict[str, Tenant] = {}
         self.by_id: dict[int, Tenant] = {}
         self.by_token: dict[bytes, tuple[Tenant, Device]] = {}
+        self.logins: Counter[bytes] = Counter()
+        """How many basic credentials have each client id and user name, by `login_of`."""
         self.listeners: list[Callable[[], None]] = []
         """Called after anything has changed."""
         self.refresh = Coalesced(self._read)
@@ -140,6 +145,7 @@ class Directory:
             if tenant is not None and (distrust or tenant.devices_version != devices_version):
                 whole = distrust or devices_version < tenant.devices_version
                 await self._read_devices(tenant, whole)
+                await self._read_timeouts(tenant, whole)
                 tenant.devices_version, changed = devices_version, True
         self._server = server
         return changed
@@ -171,18 +177,31 @@ class Directory:
 
     async def _read_devices(self, tenant: Tenant, whole: bool) -> None:
         unconfirmed = set(tenant.devices) if whole else set()
-        after = (0 if whole else tenant.devices_version + 1, "")
-        while rows := await self._store.reserved.read(
-            registry.read_changed_devices, tenant.id, after, DEVICES_PER_READ
-        ):
+        async for rows in self._changed_rows(registry.read_changed_devices, tenant, whole):
             for row in rows:
                 self._apply_device(tenant, *row[1:])
                 unconfirmed.discard(row[1])
-            after = (rows[-1].version, rows[-1].name)
-            if len(rows) < DEVICES_PER_READ:
-                break
         for name in unconfirmed:
             self._forget_device(tenant, name)
+
+    async def _read_timeouts(self, tenant: Tenant, whole: bool) -> None:
+        timeouts = {} if whole else tenant.own_timeouts
+        async for rows in self._changed_rows(presence.read_changed_timeouts, tenant, whole):
+            for _, name, timeout_ms, _ in rows:
+                if timeout_ms:
+                    timeouts[name] = timeout_ms
+                else:
+                    timeouts.pop(name, None)
+        tenant.own_timeouts = timeouts
+
+    async def _changed_rows(self, query: Any, tenant: Tenant, whole: bool) -> AsyncIterator[Any]:
+        """Pages of rows that begin with the tenant and a device's name."""
+        after = (0 if whole else tenant.devices_version + 1, "")
+        while rows := await self._store.reserved.read(query, tenant.id, after, DEVICES_PER_READ):
+            yield rows
+            after = (rows[-1].version, rows[-1][1])
+            if len(rows) < DEVICES_PER_READ:
+                break
 
     def _apply_device(self, tenant: Tenant, name: str, *columns: Any) -> None:
         token_hash, profile, text, created, _, deleted = columns
@@ -194,12 +213,20 @@ class Directory:
         tenant.devices[name] = device
         if token_hash is not None:
             self.by_token[token_hash] = (tenant, device)
+            if login := login_of(token_hash):
+                self.logins[login] += 1
 
     def _forget_device(self, tenant: Tenant, name: str) -> None:
         device = tenant.devices.pop(name, None)
+        if device is None or device.token_hash is None:
+            return
         # The token may already belong to another device.
-        if device and device.token_hash and device in self.by_token.get(device.token_hash, ()):
+        if device in self.by_token.get(device.token_hash, ()):
             del self.by_token[device.token_hash]
+        if login := login_of(device.token_hash):
+            self.logins[login] -= 1
+            if not self.logins[login]:
+                del self.logins[login]
 
     def _forget(self, id: int) -> None:
         if tenant := self.by_id.pop(id, None):

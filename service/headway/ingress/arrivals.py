@@ -4,14 +4,14 @@ Only tenants with an offline timeout are reported on.
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count
 
 from headway.engine.context import Context
 from headway.engine.directory import Tenant
-from headway.engine.presence import STALL_MS, profile_of
+from headway.engine.presence import STALL_MS, timeout_ms_of
 from headway.model.errors import HeadwayError
 from headway.model.lanes import ARRIVALS, INTERNAL_TYPES, Lane
 from headway.model.message import Message
@@ -20,7 +20,7 @@ from headway.model.signals import ArrivalReport, built_in
 from headway.transport.interface import partition_of
 
 QUICK_EVERY_S, SLOW_EVERY_S = 0.25, 1.0
-QUICK_UP_TO_TIMEOUT_S = 60
+QUICK_UP_TO_TIMEOUT_MS = 60_000
 # With the longest names, a report stays under the log's largest record.
 _DEVICES_PER_REPORT = 800
 _FAREWELL_S = 2
@@ -78,7 +78,7 @@ class _Reporter:
         for done, (device, time) in enumerate(heard.items(), 1):
             if done % 2000 == 0:
                 await asyncio.sleep(0)
-            if profile_of(tenant, device).offline_timeout_s:
+            if timeout_ms_of(tenant, device):
                 part = parts[number := tenant.partition_of(device)]
                 part[device] = time
                 if len(part) == _DEVICES_PER_REPORT:
@@ -99,13 +99,13 @@ class Arrivals:
 
     async def start(self) -> None:
         """Be known to the engines before any device is let in, so that a crash is noticed."""
-        self._context.directory.listeners.append(self._follow_profiles)
-        self._follow_profiles()
+        self._context.directory.listeners.append(self._follow_timeouts)
+        self._follow_timeouts()
         for reporter in list(self._reporters.values()):
             await reporter.tried.wait()
 
     async def stop(self) -> None:
-        self._context.directory.listeners.remove(self._follow_profiles)
+        self._context.directory.listeners.remove(self._follow_timeouts)
         reporters, self._reporters = self._reporters, {}
         await asyncio.gather(*(reporter.leave() for reporter in reporters.values()))
 
@@ -113,19 +113,23 @@ class Arrivals:
         if reporter := self._reporters.get(tenant):
             reporter.heard[device] = self._now()
 
+    def note_all(self, tenant: Tenant, devices: Iterable[str]) -> None:
+        if reporter := self._reporters.get(tenant):
+            reporter.heard |= dict.fromkeys(devices, self._now())
+
     def note_messages(self, tenant: Tenant, messages: Sequence[Message]) -> None:
         if reporter := self._reporters.get(tenant):
             for message in messages:
                 if message.type not in INTERNAL_TYPES:
                     reporter.heard[message.entity] = message.arrival
 
-    def _follow_profiles(self) -> None:
+    def _follow_timeouts(self) -> None:
         before, self._reporters = self._reporters, {}
         for tenant in self._context.directory.by_id.values():
-            profiles = tenant.profiles.values()
-            if timeouts := [p.offline_timeout_s for p in profiles if p.offline_timeout_s]:
+            shared = (profile.offline_timeout_s for profile in tenant.profiles.values())
+            if timeouts_ms := [*(s * 1000 for s in shared if s), *tenant.own_timeouts.values()]:
                 reporter = before.pop(tenant, None) or _Reporter(self._context, tenant, self._now)
-                quick = min(timeouts) <= QUICK_UP_TO_TIMEOUT_S
+                quick = min(timeouts_ms) <= QUICK_UP_TO_TIMEOUT_MS
                 reporter.every_s = QUICK_EVERY_S if quick else SLOW_EVERY_S
                 self._reporters[tenant] = reporter
         for reporter in before.values():

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from headway.engine.context import Context
@@ -76,6 +77,6 @@ class Courier:
                         await asyncio.sleep(0)
             except* HeadwayError as errors:
                 log.warning("%s: device events must wait: %s", tenant.name, errors.exceptions[0])
-                events.extendleft(reversed(taken))
+                events = self._events[tenant] = deque(chain(taken, events), EVENTS_MAX)
                 await asyncio.sleep(RETRY_S)
         del self._events[tenant], self._tasks[tenant]

@@ -21,7 +21,7 @@ from headway.ingress.links import Drop, Link, Peer, Roster
 from headway.ingress.provisioning import Provisioning
 from headway.ingress.rpc import Calls, read_answer, read_request
 from headway.model import signals
-from headway.model.device import DEFAULT_PROFILE, Device, hash_basic, hash_token
+from headway.model.device import DEFAULT_PROFILE, Device, hash_basic, hash_token, login_of
 from headway.model.errors import Forbidden, Unauthorized
 from headway.model.lanes import COMMAND_PROGRESS, CONNECT, DISCONNECT, RPC_REQUEST
 from headway.model.message import Extra
@@ -61,14 +61,18 @@ class Sessions:
     # Who it is.
 
     def find(self, client_id: str, user: str, password: str) -> tuple[Tenant, Device] | None:
-        """The fullest match wins, so another tenant's token cannot stand for a user name."""
-        known = self._context.directory.by_token.get
-        return (
-            known(hash_basic(client_id, user, password))
-            or (None if password else known(hash_token(user)))
-            or known(hash_basic("", user, password))
-            or known(hash_token(user))
-        )
+        """The fullest match decides, so another tenant's token cannot stand for a user name.
+
+        As in ThingsBoard, a password is ignored only where the credentials have none.
+        """
+        directory = self._context.directory
+        known, by_token = directory.by_token.get, directory.by_token.get(hash_token(user))
+        for id in (client_id, "") if client_id else ("",):
+            if by_token and not (id or password):
+                break  # Nobody can shut a token out by taking it as a user name.
+            if login_of(credential := hash_basic(id, user, password)) in directory.logins:
+                return known(credential) or known(hash_basic(id, user, ""))
+        return by_token
 
     async def authenticate(self, client_id: str, user: str, password: str) -> tuple[Tenant, Device]:
         """Also finds a device that another node made a moment ago."""
@@ -124,15 +128,22 @@ class Sessions:
             del link.gateway.children[link.device]
         self.roster.remove(link)
         if link.serial:
-            self._post(link, DISCONNECT, Connection(link.opened, self._context.node, link.serial))
+            self._post(link, DISCONNECT, self._identity(link))
+
+    def end(self, tenant: Tenant, device: str, connection: Connection) -> None:
+        """End a connection that has been replaced, or whose node is lost."""
+        link = self.roster.connection(tenant.id, device)
+        if link and self._identity(link) == connection:
+            self._drop(link, Drop.TAKEN_OVER)
+        else:
+            self.courier.post(tenant, device, DISCONNECT, connection, self._admission.now())
 
     def heard(self, link: Link) -> None:
         self._note(link.tenant, link.device)
 
     def held(self, link: Link) -> None:
         """This node is not reading from the link, so its silence says nothing."""
-        for device in (link.device, *(link.children or ())):
-            self._note(link.tenant, device)
+        self._admission.arrivals.note_all(link.tenant, (link.device, *(link.children or ())))
 
     def subscribe(
         self, link: Link, commands: bool | None = None, attributes: bool | None = None
@@ -251,13 +262,16 @@ class Sessions:
         tenant, node = link.tenant.id, self._context.node
         older = self.roster.connection(tenant, link.device)
         link.serial = next(self._serials)
-        self._post(link, CONNECT, Connection(link.opened, node, link.serial))
+        self._post(link, CONNECT, self._identity(link))
         if older is not None:
             self._drop(older, Drop.TAKEN_OVER)
         self.roster.add(link)
         self.courier.announce(signals.Connected(tenant, link.device, link.opened, node))
         self.heard(link)
         return link
+
+    def _identity(self, link: Link) -> Connection:
+        return Connection(link.opened, self._context.node, link.serial)
 
     def _drop(self, link: Link, reason: Drop) -> None:
         self.close(link)
@@ -310,6 +324,6 @@ def _is_allowed(link: Link) -> bool:
     device = link.tenant.devices.get(link.device)
     if device is None or link.gateway is not None:
         return device is not None
-    return device.token_hash == link.credential and (
-        link.children is None or device.details.gateway
-    )
+    # A connection is a gateway's or not from its start, so a change needs a new one.
+    is_gateway = link.children is not None if link.serial else device.details.gateway
+    return device.token_hash == link.credential and device.details.gateway == is_gateway

@@ -1,12 +1,13 @@
-"""Tidies up after nodes that died with connections open, and after old commands."""
+"""Ends the connections that their nodes have not ended, and deletes old commands."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from headway.engine.context import Context
-from headway.ingress.courier import Courier
+from headway.ingress.sessions import Sessions
 from headway.model.errors import Unavailable
-from headway.model.lanes import DISCONNECT
 from headway.model.signals import Connection
 from headway.store import downlink, presence
 
@@ -14,23 +15,34 @@ EVERY_S = 10
 NODE_SILENCE_MS = 15_000
 COMMANDS_KEPT_MS = 30 * 86_400_000
 _CONNECTIONS_PER_ROUND = 5000
-_COMMANDS_PER_ROUND = 500
+_COMMANDS_PER_WRITE = 500
+_WRITES_PER_ROUND = 50
 
 
-async def sweep(context: Context, courier: Courier) -> None:
+async def sweep(context: Context, sessions: Sessions) -> None:
     """Every node does this; an engine ignores a second end to the same connection."""
     store, suspects = context.store, set[str]()
+
+    def end(rows: Iterable[Any]) -> None:
+        for row in rows:
+            if tenant := context.directory.by_id.get(row.tenant):
+                sessions.end(tenant, row.entity, Connection(row.opened, row.node, row.serial))
+
     while True:
         await asyncio.sleep(EVERY_S)
         now_ms, before, suspects = context.clock.now_ms(), suspects, set()
         with suppress(Unavailable):
+            # The notice of a takeover may have been lost.
+            end(await store.read(presence.read_replaced_at, context.node, _CONNECTIONS_PER_ROUND))
             # After an outage of the store every node looks dead, but only once.
             suspects = await store.read(presence.read_lost_nodes, now_ms - NODE_SILENCE_MS)
-            for node in suspects & before:
-                rows = await store.read(presence.read_connections_at, node, _CONNECTIONS_PER_ROUND)
-                for tenant_id, device, *fields in rows:
-                    if tenant := context.directory.by_id.get(tenant_id):
-                        courier.post(tenant, device, DISCONNECT, Connection(*fields), now_ms)
-            await store.write(
-                downlink.prune_commands, now_ms - COMMANDS_KEPT_MS, _COMMANDS_PER_ROUND
-            )
+            for node in (suspects & before) - {context.node}:
+                end(await store.read(presence.read_connections_at, node, _CONNECTIONS_PER_ROUND))
+            await _prune_commands(context, now_ms - COMMANDS_KEPT_MS)
+
+
+async def _prune_commands(context: Context, before_ms: int) -> None:
+    for _ in range(_WRITES_PER_ROUND):
+        count = await context.store.write(downlink.prune_commands, before_ms, _COMMANDS_PER_WRITE)
+        if count < _COMMANDS_PER_WRITE:
+            return

@@ -11,6 +11,10 @@ from headway.model.errors import Invalid
 from headway.model.names import NAME_LENGTH_MAX
 
 DEFAULT_PROFILE = "default"
+TIMEOUT_ATTRIBUTE = "inactivityTimeout"
+"""The server attribute that gives a device an offline timeout of its own, in milliseconds."""
+TIMEOUT_S_MIN, TIMEOUT_S_MAX = 1, 366 * 86400
+_DIGEST_BYTES = 32
 
 
 class DeviceDetails(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -38,7 +42,10 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
         str | None, Meta(description="Where their messages start, if not in the root chain.")
     ] = None
     offline_timeout_s: (
-        Annotated[float, Meta(ge=1, le=366 * 86400, description="Silence that means offline.")]
+        Annotated[
+            float,
+            Meta(ge=TIMEOUT_S_MIN, le=TIMEOUT_S_MAX, description="Silence that means offline."),
+        ]
         | None
     ) = None
     outside_producer: Annotated[
@@ -83,9 +90,18 @@ def check_token(token: str) -> str:
 
 
 def hash_basic(client_id: str, user_name: str, password: str) -> bytes:
-    """It takes a token's place. The function differs, so that no token can stand for it."""
-    parts = [part.encode(errors="surrogatepass") for part in (client_id, user_name, password)]
-    return hashlib.blake2s(msgspec.msgpack.encode(parts)).digest()
+    """It takes a token's place. It is longer than a token's hash, so none can stand for it."""
+    return _hash_parts(client_id, user_name, password) + _hash_parts(client_id, user_name)
+
+
+def login_of(credential: bytes) -> bytes:
+    """The part of `hash_basic` that is the same for any password. A token's hash has none."""
+    return credential[_DIGEST_BYTES:]
+
+
+def _hash_parts(*parts: str) -> bytes:
+    encoded = [part.encode(errors="surrogatepass") for part in parts]
+    return hashlib.blake2s(msgspec.msgpack.encode(encoded), digest_size=_DIGEST_BYTES).digest()
 
 
 def hash_token(token: str) -> bytes:

@@ -14,3 +14,10 @@ def profile_of(tenant: Tenant, name: str) -> Profile:
         return NO_PROFILE
     device = tenant.devices.get(name)
     return tenant.profiles.get(device.profile if device else DEFAULT_PROFILE, NO_PROFILE)
+
+
+def timeout_ms_of(tenant: Tenant, name: str) -> int:
+    """The silence after which a device is offline, or 0 if it never is."""
+    if name in tenant.own_timeouts and split_entity_key(name)[0] == DEVICE:
+        return tenant.own_timeouts[name]
+    return round((profile_of(tenant, name).offline_timeout_s or 0) * 1000)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from headway.actors.mailbox import LEVELS_OF
-from headway.engine.presence import STALL_MS, profile_of
+from headway.engine.presence import STALL_MS, profile_of, timeout_ms_of
 from headway.engine.presence.coverage import Coverage
 from headway.engine.presence.outsiders import Outsiders
 from headway.engine.presence.sightings import LOG, UNHEARD, Sighting, Sightings
@@ -214,7 +214,7 @@ class Watch:
         run.upsert(verdicts, (run.tenant, run.partition, device, *self._verdicts[device], outside))
 
     def _timeout_ms(self, device: str) -> int:
-        return round((profile_of(self._tenure.tenant, device).offline_timeout_s or 0) * 1000)
+        return timeout_ms_of(self._tenure.tenant, device)
 
     def _reconsider(self) -> None:
         for sighting in self._sightings.all.values():

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from headway.engine.job import KindHandler, Service
-from headway.engine.presence import profile_of
+from headway.engine.presence import timeout_ms_of
 from headway.engine.presence.watch import Watch
+from headway.model.device import TIMEOUT_ATTRIBUTE
 from headway.model.lanes import ACTIVITY, ARRIVALS, CONNECT, DISCONNECT, INACTIVITY, Lane
 from headway.model.message import Message
 from headway.model.signals import Connection
@@ -48,8 +49,9 @@ class Presence(Service):
         }
 
     def decoded(self, lane: Lane, messages: list[Message]) -> None:
-        profiles = self.tenure.tenant.profiles
-        if profiles and any(profile.offline_timeout_s for profile in profiles.values()):
+        tenant = self.tenure.tenant
+        profiles = tenant.profiles.values()
+        if tenant.own_timeouts or (profiles and any(each.offline_timeout_s for each in profiles)):
             self._watch.decoded(lane, messages)
 
     def cutting(self, batch: Batch) -> None:
@@ -60,20 +62,24 @@ class Presence(Service):
 
     def _connected(self, message: Message) -> Message | None:
         run, fields = self.tenure.run, _fields_of(message)
-        held = run.get(_CONNECTION)
-        if held is not None and (held[0] == fields or (held[1] and held[0] > fields)):
+        held, is_open = run.get(_CONNECTION) or ([], False)
+        if held == fields:
             return None
+        if is_open:
+            run.upsert(connections, (run.tenant, run.entity, *min(held, fields), True))
+            if held > fields:
+                return None
         run.put(_CONNECTION, [fields, True])
-        run.upsert(connections, (run.tenant, run.entity, *fields))
+        run.upsert(connections, (run.tenant, run.entity, *fields, False))
         return self._event(message, lastConnectTime=message.ts)
 
     def _disconnected(self, message: Message) -> Message | None:
         """The end of a connection that a newer one has replaced is no event."""
         run, fields = self.tenure.run, _fields_of(message)
+        run.delete(connections, (run.tenant, run.entity, *fields))
         if run.get(_CONNECTION) != [fields, True]:
             return None
         run.put(_CONNECTION, [fields, False])
-        run.delete(connections, (run.tenant, run.entity))
         return self._event(message, lastDisconnectTime=message.ts)
 
     def _judged(self, message: Message) -> Message:
@@ -89,8 +95,7 @@ class Presence(Service):
         for key, value in changes.items():
             set_attribute(run, SERVER, key, msgspec.json.encode(value).decode(), message)
         body = {name: attribute_value(run, SERVER, key) or 0 for name, key in _TIMES.items()}
-        timeout_s = profile_of(self.tenure.tenant, run.entity).offline_timeout_s
-        body["inactivityTimeout"] = round((timeout_s or 0) * 1000)
+        body[TIMEOUT_ATTRIBUTE] = timeout_ms_of(self.tenure.tenant, run.entity)
         if message.type != CONNECT:
             body["active"] = bool(attribute_value(run, SERVER, "active"))
         return message.with_body(body)

@@ -36,7 +36,7 @@ from headway.model.message import Message
 
 DROPS = {
     Drop.TAKEN_OVER: (Reason.TAKEN_OVER, "the device has connected again"),
-    Drop.REVOKED: (Reason.ADMINISTRATIVE_ACTION, "the device or its credentials were removed"),
+    Drop.REVOKED: (Reason.ADMINISTRATIVE_ACTION, "the device was deleted or changed"),
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 # Clients size their batches by this. They are given no rates: a tenant's limits slow them instead.

@@ -22,7 +22,7 @@ async def running(
     sessions = admission.sessions
     for work in (sessions.drop_revoked, sessions.downlink.read_behind, sessions.downlink.poll):
         server.keep_running(work())
-    server.keep_running(sweep(server.context, sessions.courier))
+    server.keep_running(sweep(server.context, sessions))
     await admission.arrivals.start()
     try:
         yield

@@ -54,15 +54,28 @@ shared_changes = Table(
     Index("shared_changes_by_time", "tenant", "time", "entity", "key"),
 )
 
+# The open connections. One that a newer one has replaced stays until its node has ended it.
 connections = Table(
     "connections",
     metadata,
     tenant_key(),
     key("entity", Name),
-    required("opened", BigInteger),
-    required("node", Name),
-    required("serial", BigInteger),
-    Index("connections_by_node", "node"),
+    key("opened", BigInteger),
+    key("node", Name),
+    key("serial", BigInteger),
+    required("replaced", Boolean),
+    Index("connections_by_node", "node", "replaced"),
+)
+
+# Each `inactivityTimeout` attribute, where the nodes' directories can follow it.
+own_timeouts = Table(
+    "own_timeouts",
+    metadata,
+    tenant_key(),
+    key("entity", Name),
+    required("timeout_ms", BigInteger),  # 0 for the profile's
+    required("version", BigInteger),  # the tenant's devices_version, or 0 until it is published
+    Index("own_timeouts_by_version", "tenant", "version", "entity"),
 )
 
 # One row for all the devices that were heard in a moment. It goes once each has been heard again
@@ -112,8 +125,6 @@ provisioning_keys = Table(
     required("secret_hash", LargeBinary),
     required("profile", Name),
     required("creates", Boolean),  # if not, it serves only devices that exist with no credentials
-    required(
-        "gateways", Boolean
-    ),  # a device may ask to be a gateway, which can speak for any other
+    required("gateways", Boolean),  # a device may ask to be one, and so speak for any other
     required("created", BigInteger),
 )
