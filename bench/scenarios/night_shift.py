@@ -14,7 +14,6 @@ from bench.deployment import PATIENCE_S, deploy
 from bench.latency import COMMIT_MS_SQL, now_ms, repeating
 from bench.report import Figure, note, require
 from headway.model.lanes import Lane
-from tests.support.process import ServerProcess
 from tests.support.waiting import eventually
 
 TIMEOUT_S = 5
@@ -66,15 +65,11 @@ async def measure(rig, case):
     async with deploy(rig, roles="ingress") as deployment:
         with ExitStack() as nodes:
 
-            async def start(name, roles):
-                shared = ("kafka", "database", "topic_prefix", "admin_token", *rig.settings)
-                settings = {key: deployment.server.settings[key] for key in shared}
-                directory = rig.directory / f"{settings['topic_prefix']}-{name}"
-                return await asyncio.to_thread(
-                    nodes.enter_context, ServerProcess(directory, roles=roles, **settings)
-                )
+            async def start(role):
+                node = await asyncio.to_thread(nodes.enter_context, deployment.beside(role))
+                return node.server
 
-            engine, ingress = await start("engine", "engine"), await start("ingress", "ingress")
+            engine, ingress = await start("engine"), await start("ingress")
             slow = with_offline_alarm(workload.chain_running(SLOW_SCRIPT))
             tenant = await deployment.add_tenant("fleet", slow)
             await tenant.request("POST", "/lanes/normal/pause")
@@ -92,7 +87,7 @@ async def measure(rig, case):
                 if case == "engine stopped":
                     await asyncio.to_thread(engine.terminate)
                     await asyncio.sleep(3 * TIMEOUT_S)
-                    await start("next-engine", "engine")
+                    await start("engine")
                     possible_ms = now_ms()
                 elif case == "ingress killed":
                     ingress.kill()
@@ -127,7 +122,7 @@ def _backlog(devices):
     """Only the fleet's own records, since any other device would be silent too."""
     whole, keys = workload.backlog(BACKLOG), {device.encode() for device in devices}
     pairs = [pair for pair in zip(whole.keys, whole.values, strict=True) if pair[0] in keys]
-    return workload.Backlog(whole.first_ms, *map(list, zip(*pairs, strict=True)))
+    return workload.Backlog(keys=[key for key, _ in pairs], values=[value for _, value in pairs])
 
 
 async def _backlog_s(tenant):
