@@ -41,6 +41,11 @@ def test_every_command_has_help_and_is_in_the_manual(headway_with):
         assert f"`{name}" in manual
 
 
+def test_a_misspelt_command_gets_a_suggestion(headway_with):
+    assert "'alarms'" in headway_with().fails("alarm")
+    assert "'push'" in headway_with().fails("chain", "psh")
+
+
 def test_every_setting_is_a_flag_and_a_variable(headway_with):
     shown = headway_with()("serve", "--help")
     for name in Settings.__struct_fields__:

@@ -41,4 +41,8 @@ def describe(error: BaseException) -> str:
 )
 @click.version_option(package_name="headway")
 def main() -> None:
-    """An IoT rule engine in which urgent messages never wait behind a backlog."""
+    """An IoT rule engine in which urgent messages never wait behind a backlog.
+
+    Begin with 'headway demo'. Or run 'headway serve', and then, in the same folder,
+    'headway tenant create NAME'.
+    """

@@ -5,31 +5,27 @@ from typing import Any
 
 import click
 
+from headway.cli.attributes import add_attribute_commands
 from headway.cli.client import Client, given, pass_client
 from headway.cli.device_file import read_devices
 from headway.cli.output import (
     counted,
     json_option,
-    json_text,
     limit_option,
     print_items,
     print_json,
     print_record,
     print_table,
     say,
-    time_text,
 )
-from headway.cli.parameters import assignment, typed_values
-
-command = click.Group(help=__doc__)
+from headway.cli.parameters import ListByDefault
+from headway.model.entities import Entity
 
 _DEVICES_PER_REQUEST = 500
-_scope_option = click.option(
-    "--scope",
-    type=click.Choice(["client", "shared", "server"]),
-    required=True,
-    help="The device is told of shared attributes, and never sees server ones.",
-)
+
+command = ListByDefault(help=__doc__)
+_device = click.argument("who", type=lambda name: Entity(name=name), metavar="NAME")
+add_attribute_commands(command, _device, required=True)
 
 
 @command.command()
@@ -61,7 +57,7 @@ def create(
 @json_option
 @pass_client
 def list_devices(client: Client, limit: int, as_json: bool, **filters: Any) -> None:
-    """List the devices by name."""
+    """List the devices by name (the default)."""
     fields = ("name", "profile", "label", "has_token", "created")
     print_items(client.items("devices", **filters), fields, as_json, limit)
 
@@ -94,24 +90,6 @@ def delete(client: Client, name: str) -> None:
 
 
 @command.command()
-@click.argument("name")
-@json_option
-@pass_client
-def attributes(client: Client, name: str, as_json: bool) -> None:
-    """Show a device's attributes."""
-    scopes = client.call("GET", "devices", name, "attributes")
-    if as_json:
-        print_json(scopes)
-        return
-    rows = (
-        (scope, key, json_text(point["value"]), time_text(point["ts"]))
-        for scope, points in scopes.items()
-        for key, point in sorted(points.items())
-    )
-    print_table(("scope", "key", "value", "time"), rows)
-
-
-@command.command()
 @click.argument("name", required=False)
 @json_option
 @pass_client
@@ -140,28 +118,6 @@ def import_devices(client: Client, file: Path, encoding: str | None, ignore: lis
         part = devices[start : start + _DEVICES_PER_REQUEST]
         created += client.call("POST", "devices", body=part)["created"]
     say(f"Imported {counted(len(devices), 'device')}, {created:,} of them new.")
-
-
-@command.command("set")
-@click.argument("name")
-@click.argument("values", nargs=-1, required=True, type=assignment, metavar="KEY=VALUE...")
-@_scope_option
-@pass_client
-def set_attributes(client: Client, name: str, values: list[tuple[str, str]], scope: str) -> None:
-    """Set attributes. A value that is not JSON is a string."""
-    done = client.call("PATCH", "devices", name, "attributes", scope, body=typed_values(values))
-    say(f"Set {counted(len(done['keys']), f'{scope} attribute')} of {name}.")
-
-
-@command.command("unset")
-@click.argument("name")
-@click.argument("keys", nargs=-1, required=True)
-@_scope_option
-@pass_client
-def delete_attributes(client: Client, name: str, keys: list[str], scope: str) -> None:
-    """Delete attributes."""
-    done = client.call("DELETE", "devices", name, "attributes", scope, key=list(keys))
-    say(f"Deleted {counted(len(done['keys']), f'{scope} attribute')} of {name}.")
 
 
 @command.command()

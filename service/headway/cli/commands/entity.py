@@ -4,30 +4,20 @@ from typing import Any
 
 import click
 
+from headway.cli.attributes import add_attribute_commands
 from headway.cli.client import Client, given, pass_client
 from headway.cli.data_options import KINDS, entity, path_of
-from headway.cli.output import (
-    counted,
-    json_option,
-    json_text,
-    limit_option,
-    print_items,
-    print_json,
-    print_record,
-    print_table,
-    say,
-    time_text,
-)
-from headway.cli.parameters import assignment, typed_values
+from headway.cli.output import json_option, limit_option, print_items, print_record, say
+from headway.cli.parameters import assignment
 from headway.model.entities import Entity, describe
-from headway.model.slots import SCOPES, SERVER
+from headway.model.slots import SERVER
 
 command = click.Group(
     help=f"{__doc__}\n\nAn ENTITY is asset:NAME, customer:NAME or a device's name."
 )
 
 _entity = click.argument("who", type=entity, metavar="ENTITY")
-_scope = click.option("--scope", type=click.Choice(SCOPES), default=SERVER, show_default=True)
+add_attribute_commands(command, _entity, default=SERVER, show_default=True)
 
 
 @command.command()
@@ -102,40 +92,3 @@ def unassign(client: Client, who: Entity) -> None:
 def _set_customer(client: Client, who: Entity, customer: str | None) -> None:
     client.call("GET", *path_of(who))  # A misspelt name must not create an entity.
     client.call("PUT", *path_of(who), body={"customer": customer})
-
-
-@command.command()
-@_entity
-@json_option
-@pass_client
-def attributes(client: Client, who: Entity, as_json: bool) -> None:
-    """Show an entity's attributes."""
-    scopes = client.call("GET", *path_of(who), "attributes")
-    if as_json:
-        print_json(scopes)
-        return
-    points = ((scope, *each) for scope in scopes for each in sorted(scopes[scope].items()))
-    rows = ((scope, key, json_text(p["value"]), time_text(p["ts"])) for scope, key, p in points)
-    print_table(("scope", "key", "value", "time"), rows)
-
-
-@command.command("set")
-@_entity
-@click.argument("values", nargs=-1, required=True, type=assignment, metavar="KEY=VALUE...")
-@_scope
-@pass_client
-def set_attributes(client: Client, who: Entity, values: list[tuple[str, str]], scope: str) -> None:
-    """Set attributes. A value that is not JSON is a string."""
-    done = client.call("PATCH", *path_of(who), "attributes", scope, body=typed_values(values))
-    say(f"Set {counted(len(done['keys']), f'{scope} attribute')} of {who.name}.")
-
-
-@command.command("unset")
-@_entity
-@click.argument("keys", nargs=-1, required=True)
-@_scope
-@pass_client
-def delete_attributes(client: Client, who: Entity, keys: list[str], scope: str) -> None:
-    """Delete attributes."""
-    done = client.call("DELETE", *path_of(who), "attributes", scope, key=list(keys))
-    say(f"Deleted {counted(len(done['keys']), f'{scope} attribute')} of {who.name}.")

@@ -4,8 +4,9 @@ import click
 
 from headway.cli.client import Client, pass_client
 from headway.cli.output import json_option, print_items, print_record, say
+from headway.cli.parameters import ListByDefault
 
-command = click.Group(help=__doc__)
+command = ListByDefault(help=__doc__)
 
 
 @command.command()
@@ -22,7 +23,7 @@ def create(client: Client, name: str, read_only: bool, as_json: bool) -> None:
 @json_option
 @pass_client
 def list_keys(client: Client, as_json: bool) -> None:
-    """List the keys, without their secrets."""
+    """List the keys, without their secrets (the default)."""
     print_items(client.items("keys"), ("name", "read_only", "created"), as_json)
 
 

@@ -25,7 +25,6 @@ _SENDERS = 5
 
 lane_argument = click.argument("lane", type=click.Choice(LANES, case_sensitive=False))
 
-
 command = ListByDefault(help=__doc__)
 
 

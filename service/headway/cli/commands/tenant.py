@@ -6,10 +6,10 @@ import click
 
 from headway.cli.client import Client, Refused, pass_client
 from headway.cli.output import json_option, limit_option, print_items, print_record, say, warn
-from headway.cli.parameters import assignment, confirm, typed_values, yes_option
+from headway.cli.parameters import ListByDefault, assignment, confirm, typed_values, yes_option
 from headway.model.errors import Conflict
 
-command = click.Group(help=__doc__)
+command = ListByDefault(help=__doc__)
 
 Assignments = tuple[tuple[str, str], ...]
 
@@ -34,7 +34,7 @@ def create(client: Client, name: str, settings: Assignments, as_json: bool) -> N
 @json_option
 @pass_client
 def list_tenants(client: Client, limit: int, as_json: bool) -> None:
-    """List the tenants."""
+    """List the tenants (the default)."""
     print_items(client.items("tenants", root=True), ("name", "revision", "created"), as_json, limit)
 
 
