@@ -1,0 +1,45 @@
+"""Single posts that come together share a write, and each still gets its own true answer."""
+
+import asyncio
+
+from headway.model.errors import Unavailable
+from tests.devices.door import Ingress, register
+from tests.support.world import simulated
+
+
+async def posting(world, count, append):
+    tenant = await world.tenant()
+    await register(tenant, ["d"])
+    ingress = await Ingress.start(world)
+    write = ingress.context.transport.append
+    ingress.context.transport.append = lambda *place: append(lambda: write(*place))
+    return tenant, [asyncio.create_task(ingress.upload("d", {"n": n})) for n in range(count)]
+
+
+@simulated
+async def test_none_is_answered_before_its_write_and_one_who_leaves_harms_no_other(world):
+    allowed, writes = asyncio.Event(), []
+
+    async def slow(write):
+        writes.append(write)
+        await allowed.wait()
+        await write()
+
+    tenant, posts = await posting(world, 200, slow)
+    await asyncio.sleep(1)
+    assert (len(writes), any(post.done() for post in posts)) == (2, False)
+    posts[0].cancel()
+    allowed.set()
+    await asyncio.gather(*posts[1:])
+    await tenant.drained()
+    assert await tenant.readings() == [{"n": n} for n in range(200)]
+
+
+@simulated
+async def test_all_hear_of_a_failed_write(world):
+    async def failing(_):
+        raise Unavailable("the log is away")
+
+    _, posts = await posting(world, 3, failing)
+    outcomes = await asyncio.gather(*posts, return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [Unavailable] * 3
