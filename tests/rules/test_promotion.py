@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+from headway.model.message import Message
 from headway.rules.compiler import DEFAULT_CHAINS, check_push
 from headway.rules.conditions import When
 from headway.rules.node import NODE_TYPES, NodeConfig, NodeType
@@ -56,6 +59,28 @@ def test_profiles_stay_apart_however_many_types_come():
     for number in range(3000):
         assert priority(promotion, profile="010", type=str(number)) == 1
         assert priority(promotion, profile="10", type=str(number)) == 0
+
+
+def test_a_batch_is_promoted_as_its_messages_are_alone():
+    rng, promoted = random.Random(9), 0
+    promotion = compile_promotion(
+        sources(
+            "{priority: 9, when: {key: t, above: 8}}",
+            "{priority: 5, when: [{key: t, at_most: 0}, {all: [{key: h, at_least: 9}]}]}",
+            "{priority: 3, when: {key: h, below: 0, not: {key: t, above: 5}}}",
+        ),
+        {},
+    )
+    values = [-1, 0, 0.5, 8, 8.5, 9, 10**400, "9", "-1", "text", True, None, [9]]
+    for _ in range(500):
+        bodies = [rng.choice([{}, {"t": 4}, {"t": 4, "h": 4.5}]) for _ in range(20)]
+        odd = {key: rng.choice(values) for key in rng.choice(["t", "h", "th"])}
+        bodies[rng.randrange(20)] = odd if rng.random() < 0.9 else [odd]
+        batch = [Message("d", "telemetry", NOW, NOW, 0, "", body) for body in bodies]
+        promotion.promote(batch, lambda _: "default")
+        assert [each.priority for each in batch] == [priority(promotion, body) for body in bodies]
+        promoted += any(each.priority for each in batch)
+    assert 50 < promoted < 450
 
 
 def test_backfill_stays_normal():

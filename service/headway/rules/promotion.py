@@ -2,15 +2,17 @@
 
 import fnmatch
 import math
+import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat, starmap
 from typing import Any
 
 from headway.model.errors import Invalid
 from headway.model.lanes import PRIORITY_MAX
 from headway.model.message import Message
 from headway.rules.chain_file import DeclaredRule
-from headway.rules.conditions import Test, compile_condition, flatten
+from headway.rules.conditions import Condition, Test, When, compile_condition, flatten
 from headway.rules.fields import report_invalid
 from headway.rules.graph import Graph
 from headway.rules.problems import closest, shown
@@ -20,6 +22,14 @@ from headway.rules.promotion_rule import PromotionRule
 CONDITIONS_MAX = 1_000
 # Senders choose message types, so what is remembered of them needs a bound.
 _SELECTIONS_MAX = 1024
+_SCREENED_FROM = 16
+# For each comparison: its test, the value of a batch that comes closest, and one that never passes.
+_BOUNDS: dict[str, tuple[Callable[[Any, Any], bool], Callable[[Any], Any], float]] = {
+    "above": (operator.gt, max, -math.inf),
+    "at_least": (operator.ge, max, -math.inf),
+    "below": (operator.lt, min, math.inf),
+    "at_most": (operator.le, min, math.inf),
+}
 
 _Check = tuple[int, float, Test]
 """A priority, the greatest age in milliseconds, and the test of the body."""
@@ -35,11 +45,15 @@ class Promotion:
             )
             for priority, rule in sorted(rules, key=lambda ranked: -ranked[0])
         ]
+        self._thresholds = [list(_thresholds(rule.when)) for _, rule in rules]
+        self._can_screen = all(self._thresholds)
         self._by_profile = any(rule.profile != "*" for _, rule in rules)
         self._selections: dict[tuple[str | None, str], list[_Check]] = {}
 
     def promote(self, messages: Sequence[Message], profile_of: Callable[[str], str | None]) -> None:
         """Raise each message to the highest priority among the rules that match it."""
+        if len(messages) >= _SCREENED_FROM and self._can_screen and self._is_calm(messages):
+            return
         by_profile, profile = self._by_profile, None
         kind: str | None = None
         checks: list[_Check] = []
@@ -60,6 +74,19 @@ class Promotion:
         message = Message("", type, ts, arrival, 0, "", body)
         self.promote([message], lambda _: profile)
         return message.priority
+
+    def _is_calm(self, messages: Sequence[Message]) -> bool:
+        """Whether each rule has a threshold that no message passes. It makes no call a message."""
+        bodies = [message.body for message in messages]
+
+        def is_passed(key: str, comparison: str, limit: float) -> bool:
+            passes, extreme, never = _BOUNDS[comparison]
+            return passes(extreme(map(dict.get, bodies, repeat(key), repeat(never))), limit)
+
+        try:
+            return not any(all(starmap(is_passed, rule)) for rule in self._thresholds)
+        except TypeError:  # A body is no object, or a value no number.
+            return False
 
     def _select(self, profile: str | None, type: str) -> list[_Check]:
         if len(self._selections) >= _SELECTIONS_MAX:
@@ -115,6 +142,16 @@ def _declared_rules(graph: Graph) -> Iterator[DeclaredRule]:
                 # A profile's own chain is not reached from the root, and says whom it is for.
                 rules = [rule for rule in rules if node in reachable or rule.profile != "*"]
                 yield from (DeclaredRule(rule, node.place, node.tree.line) for rule in rules)
+
+
+def _thresholds(when: When) -> Iterator[tuple[str, str, float]]:
+    """The key, comparison and limit of each plain threshold that a matching body must pass."""
+    for condition in (when,) if isinstance(when, Condition) else when:
+        yield from _thresholds(condition.all or ())
+        if condition.key and "." not in condition.key:
+            for name, limit in condition.comparisons().items():
+                if name in _BOUNDS and isinstance(limit, int | float):
+                    yield condition.key, name, limit
 
 
 def _wildcards(patterns: str | Sequence[str], flags: re.RegexFlag) -> re.Pattern[str]:
