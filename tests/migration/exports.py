@@ -25,6 +25,11 @@ def script(type, source, language=None, **configuration):
     return node(type, jsScript=source, **configuration)
 
 
+def retyping(type, language=None):
+    source = f"return {{msg: msg, metadata: metadata, msgType: '{type}'}};"
+    return script("TbTransformMsgNode", source, language)
+
+
 def chain(nodes, links=(), name="Root Rule Chain", first=0, **metadata):
     connections = [{"fromIndex": a, "toIndex": b, "type": label} for a, label, b in links]
     graph = {"firstNodeIndex": first, "nodes": nodes, "connections": connections or None}

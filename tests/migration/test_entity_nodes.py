@@ -3,14 +3,25 @@
 import pytest
 
 from headway.store.tables.entities import propagated_alarms
-from tests.migration.exports import DETAILS, chain, imported, node, numeric, profile, rule, running
-from tests.migration.test_nodes import OUTCOMES, SAVE, VERDICTS, retyping
+from tests.migration.exports import (
+    DETAILS,
+    chain,
+    imported,
+    node,
+    numeric,
+    profile,
+    retyping,
+    rule,
+    running,
+    script,
+)
+from tests.migration.test_nodes import OUTCOMES, SAVE, VERDICTS
+from tests.support.waiting import eventually
 from tests.support.world import simulated
 
 SITE = {"entityType": "ASSET", "entityNamePattern": "$[site]", "relationType": "Contains"}
 MAKE = SITE | {"createEntityIfNotExists": True, "entityTypePattern": "plant"}
-# Both put the message's device inside the asset: the direction changed its meaning in version 1.
-OLD_JOIN = node("TbCreateRelationNode", direction="FROM", entityCacheExpiration=300, **MAKE)
+TOP = {"entityNamePattern": "top", "relationType": "Above"}
 JOIN = node("TbCreateRelationNode", version=1, direction="TO", **MAKE)
 ASSIGN = node("TbAssignToCustomerNode", customerNamePattern="c", createCustomerIfNotExists=True)
 KEEP = [retyping("POST_ATTRIBUTES_REQUEST"), node("TbMsgAttributesNode", scope="SERVER_SCOPE")]
@@ -40,11 +51,13 @@ async def through(world, *nodes, labels=OUTCOMES, **options):
     return left
 
 
-@pytest.mark.parametrize("join", [OLD_JOIN, JOIN])
+@pytest.mark.parametrize(("levels", "by"), [({}, "Failure"), ({"maxLevel": None}, "Success")])
 @simulated
-async def test_a_message_goes_on_as_a_related_entity(world, join):
-    left = await through(world, join, UP, WHO, node("TbAssetTypeSwitchNode"), labels=["plant"])
-    assert (left.metadata["who"], left.metadata["deviceName"]) == ("north", "d")
+async def test_a_search_with_a_null_for_its_depth_has_no_limit(world, levels, by):
+    top = node("TbCreateRelationNode", version=1, direction="TO", **MAKE | TOP)
+    filters = [{"relationType": "Above", "negate": False}]
+    search = change("RELATED", relationsQuery={"direction": "TO", "filters": filters} | levels)
+    assert (await through(world, JOIN, UP, top, DOWN, search)).by == by
 
 
 @simulated
@@ -88,17 +101,9 @@ async def test_relations_are_checked_and_deleted(world):
         assert left.by == label, nodes
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"attrMapping": {"limit": "found"}, "telemetry": False},
-        {"dataMapping": {"limit": "found"}, "dataToFetch": "ATTRIBUTES", "fetchTo": "METADATA"},
-        {"attrMapping": {"limit": "found"}, "telemetry": True},
-    ],
-)
 @simulated
-async def test_another_entitys_values(world, fields):
-    store = [SAVE] if fields.get("telemetry") else KEEP
+async def test_another_entitys_latest_values(world):
+    fields, store = {"attrMapping": {"limit": "found"}, "telemetry": True}, [SAVE]
     related = node("TbGetRelatedAttributeNode", relationsQuery=query("TO"), **fields)
     routes = (
         [JOIN, UP, *store, DOWN, related],
@@ -114,18 +119,6 @@ async def test_another_entitys_values(world, fields):
     )
     for nodes in routes:
         assert (await through(world, *nodes)).metadata.get("found") == "4", nodes[-1]
-
-
-@simulated
-async def test_a_related_devices_values_and_a_customers_details(world):
-    search = {"direction": "FROM", "relationType": "Contains", "deviceTypes": ["default"]}
-    get = node("TbGetDeviceAttrNode", deviceRelationsQuery=search, serverAttributeNames=["limit"])
-    assert (await through(world, *KEEP, JOIN, UP, get)).metadata["ss_limit"] == "4"
-
-    old = node("TbGetCustomerDetailsNode", detailsList=["TITLE", "EMAIL"], addToMetadata=False)
-    assert (await through(world, ASSIGN, old)).body == BODY | {"customer_title": "c"}
-    new = node("TbGetTenantDetailsNode", detailsList=["TITLE"], fetchTo="METADATA")
-    assert "tenant_title" in (await through(world, new)).metadata
 
 
 @simulated
@@ -187,6 +180,36 @@ async def test_an_alarms_limit_is_read_from_whom_the_rule_names(embedded_tenant)
         *(("assigned", "DEVICE+"), ("assigned", "CUSTOMER"), ("assigned", "CUSTOMER+")),
         *(("alone", "DEVICE+"), ("alone", "CUSTOMER")),
     }
+
+
+async def test_an_alarm_rule_reads_the_tenants_newest_attribute_whoever_set_it(embedded_tenant):
+    tenant, limit = embedded_tenant, {"sourceType": "CURRENT_DEVICE", "sourceAttribute": "max"}
+    above = numeric("GREATER", 90, dynamicValue=limit | {"inherit": True})
+    constant = above | {"key": {"type": "CONSTANT", "key": "c"}, "value": 20}
+    rules = {"Hot": rule(above), "Low limit": rule(constant, numeric("GREATER", 0))}
+    alarms = [{"alarmType": name, "createRules": {"MAJOR": rules[name]}} for name in rules]
+    setting = script("TbJsFilterNode", "return 'max' in msg;")
+    nodes = [setting, change("TENANT"), *KEEP, node("TbDeviceProfileNode")]
+    links = [(0, "True", 1), (1, "Success", 2), (2, "Success", 3), (0, "False", 4)]
+    result = imported(chain(nodes, links), profile() | {"profileData": {"alarms": alarms}})
+    assert [report.status for report in result.reports] == ["exact", "exact"]
+    await tenant.push(result.chains["main"])
+
+    async def saved():
+        return "max" in str(await tenant.get(f"/entities/tenant/{tenant.name}/attributes"))
+
+    async def raised(device):
+        await tenant.send({"device": device, "body": {"t": 20}})
+        await tenant.drained()
+        return sorted(alarm["type"] for alarm in await tenant.alarms(device=device))
+
+    await tenant.post("/attributes", {"max": 30})
+    assert await raised("a") == []
+    await tenant.send({"device": "panel", "body": {"max": 10}})
+    await eventually(saved)
+    assert await raised("b") == ["Hot", "Low limit"]
+    await tenant.post("/attributes", {"max": 30})
+    assert await raised("c") == []
 
 
 @simulated

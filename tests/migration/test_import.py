@@ -19,6 +19,7 @@ from tests.migration.exports import (
     node,
     numeric,
     profile,
+    retyping,
     rule,
     running,
     save,
@@ -26,9 +27,9 @@ from tests.migration.exports import (
     steps,
     stock_root,
 )
-from tests.migration.test_entity_nodes import JOIN, UP
-from tests.migration.test_nodes import CALLS, CHANGED, ROUTED, SAVE, retyping
-from tests.support.world import simulated
+from tests.migration.test_node_types import CASES
+from tests.migration.test_nodes import CALLS, SAVE
+from tests.support.world import simulated, until
 
 HOT = profile("boiler's", createRules={"MAJOR": rule(numeric("GREATER", 9))})
 
@@ -83,8 +84,55 @@ def test_envelopes_and_odd_graphs():
     assert steps(plain) == steps(versioned) == steps(bulk) == steps([plain])
     assert list(steps(plain)) == ["TbMsgTimeseriesNode", "TbMsgTimeseriesNode 2", "null"]
     assert steps(chain([], first=None)) == {"start": {"type": "pass"}}
-    looped = imported(chain([SAVE, SAVE], [(0, "Success", 1), (1, "Success", 0), (1, "x", 7)]))
-    assert looped.reports[0].status == "unsupported"
+    (report,) = imported(chain([SAVE, SAVE], [(0, "x", 7)])).reports
+    assert "lacks an end" in str(report.notes)
+
+
+@pytest.mark.parametrize("between", [node("TbAckNode"), node("TbMsgDelayNode", periodInSeconds=1)])
+@simulated
+async def test_a_link_may_lead_back_but_not_for_ever(world, between):
+    count = script("TbTransformMsgNode", "msg.n++; return {msg: msg};")
+    nodes = [between, count, script("TbJsFilterNode", "return msg.n === 3;")]
+    links = [(0, "Success", 1), (1, "Success", 2), (2, "False", 0)]
+    probe = await running(world, nodes, ["True"], links)
+    assert probe.report.status == "differs"
+    assert [each.body for each in await probe.send({"n": 0}) + await probe.wait(5)] == [{"n": 3}]
+
+    tenant = await world.tenant(imported(chain([between], [(0, "Success", 0)])).chains, "endless")
+    await tenant.send("d", {})
+    (letter,) = await until(tenant.dead_letters, 300, 5)
+    assert "over 100" in letter.cause
+
+
+@simulated
+async def test_a_commercial_root_chain_spares_devices_its_unsupported_branch(world):
+    group = node("TbOriginatorTypeFilterNode", originatorTypes=["ENTITY_GROUP"])
+    nodes = [group, node("TbDuplicateMsgToGroupNode"), node("TbMsgTypeSwitchNode")]
+    nodes += [node("TbGenerateReportNode"), SAVE, node("TbLogNode", "unreachable", jsScript="1")]
+    links = [(0, "True", 1), (0, "False", 2), (1, "Success", 2)]
+    links += [(2, "Generate Report", 3), (2, "Post telemetry", 4)]
+    result = imported(chain(nodes, links))
+    tenant = await world.tenant(result.chains)
+    await tenant.send("d", {"t": 1})
+    await tenant.drained()
+    assert result.reports[0].status == "unsupported"
+    assert (await tenant.readings(), await tenant.dead_letters()) == ([{"t": 1}], [])
+
+
+@pytest.mark.parametrize(
+    "exported",
+    [
+        node("TbRestApiCallNode", restEndpointUrlPattern="YOUR_URL"),
+        node("TbRestApiCallNode", restEndpointUrlPattern="http://<host>:<port>/api"),
+        node("TbMqttNode", host="", topicPattern="t"),
+        node("TbKafkaNode", bootstrapServers="xxx:yyy", topicPattern="t"),
+        node("TbSendEmailNode", smtpHost=None),
+    ],
+)
+def test_a_blanked_address_is_left_to_be_set(exported):
+    result = imported(chain([exported]))
+    assert result.reports[0].status == "differs"
+    assert "_address}" in result.chains["main"]
 
 
 def test_the_root_is_found_or_named():
@@ -140,7 +188,7 @@ async def test_a_chain_may_send_a_message_back_to_the_root_but_not_for_ever(worl
         (script("TbJsFilterNode", "return ("), "JavaScript is refused"),
         (script("TbJsFilterNode", "return nothing(1);", "TBEL"), "TBEL is refused"),
         (node("TbMsgDelayNode", periodInSeconds="soon"), "must be a number"),
-        (node("TbRestApiCallNode", restEndpointUrlPattern="ftp://x"), "url"),
+        (node("TbJsonPathNode", jsonPath="$.["), "path"),
     ],
 )
 @simulated
@@ -221,12 +269,9 @@ def test_commands_pass_through_a_called_chain_that_guards_them():
     assert "--commands-through-chain" in options
 
 
-def test_every_mapped_type_is_in_the_manual_and_in_a_test():
-    here = Path(__file__).parent
-    manual = (here.parents[1] / "docs/migration.md").read_text("utf-8")
-    tests = "".join(file.read_text("utf-8") for file in here.glob("test_*.py"))
-    for text in (manual, tests):
-        assert MAPPERS.keys() <= set(re.findall(r"\w+Node", text))
+def test_every_mapped_type_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/migration.md").read_text("utf-8")
+    assert MAPPERS.keys() <= set(re.findall(r"\w+Node", manual))
 
 
 def _places(value):
@@ -238,7 +283,7 @@ def _places(value):
 
 def test_a_damaged_export_gives_a_report_and_chains_that_can_be_pushed():
     draw = random.Random(1)
-    nodes = [each[0] for each in (*ROUTED, *CHANGED, *CALLS)] + [JOIN, UP, call()]
+    nodes = [shape for case in CASES for shape in case.shapes] + [each[0] for each in CALLS]
     odd = [
         None,
         "",

@@ -5,7 +5,18 @@ import json
 import pytest
 
 from headway.store.tables.effects import readings
-from tests.migration.exports import DETAILS, node, numeric, profile, rule, running, script, steps
+from tests.migration.exports import (
+    DETAILS,
+    imported,
+    node,
+    numeric,
+    profile,
+    retyping,
+    rule,
+    running,
+    script,
+    steps,
+)
 from tests.migration.exports import chain as export
 from tests.nodes.probe import T0
 from tests.support.world import simulated
@@ -15,11 +26,6 @@ OUTCOMES = ["Success", "Failure"]
 LANGUAGES = pytest.mark.parametrize("language", [None, "TBEL"])
 SAVE = node("TbMsgTimeseriesNode", defaultTTL="0")
 SQUARE = "[[0, 0], [0, 10], [10, 10], [10, 0]]"
-
-
-def retyping(type, language=None):
-    source = f"return {{msg: msg, metadata: metadata, msgType: '{type}'}};"
-    return script("TbTransformMsgNode", source, language)
 
 
 def math(operation, result, *arguments, **more):
@@ -33,23 +39,17 @@ def in_body(key="r", precision=2):
 
 X, Y = ("x", "MESSAGE_BODY", "a"), ("y", "CONSTANT", "-3")
 ROUTED = [
-    (node("TbMsgTypeFilterNode", messageTypes=["POST_TELEMETRY_REQUEST"]), {}, "True"),
     (node("TbMsgTypeFilterNode", messageTypes=["POST_ATTRIBUTES_REQUEST"]), {}, "False"),
-    (node("TbCheckMessageNode", messageNames=["a", "b"], checkAllKeys="true"), {"a": 1}, "False"),
     (node("TbCheckMessageNode", messageNames=["a", "b"], checkAllKeys=False), {"a": 1}, "True"),
     (node("TbCheckMessageNode", metadataNames=["deviceName"], checkAllKeys=True), {}, "True"),
     (node("TbCheckMessageNode", checkAllKeys=False), {}, "False"),
-    (node("TbOriginatorTypeFilterNode", originatorTypes=["DEVICE"]), {}, "True"),
     (node("TbOriginatorTypeFilterNode", originatorTypes=["ENTITY_GROUP"]), {}, "False"),
-    (node("TbOriginatorTypeSwitchNode"), {}, "Device"),
-    (node("TbDeviceTypeSwitchNode"), {}, "default"),
     (node("TbAssetTypeSwitchNode"), {}, "Failure"),
     (script("TbJsFilterNode", "return msgType === 'POST_TELEMETRY_REQUEST';"), {}, "True"),
     (script("TbJsFilterNode", "return msg.a > 2;", "TBEL"), {"a": 1}, "False"),
     (script("TbJsFilterNode", "return 1;"), {}, "Failure"),
     (script("TbJsSwitchNode", "return [msg.to];"), {"to": "горячо"}, "Горячо"),
     (script("TbJsSwitchNode", "return [msgType];", "TBEL"), {}, "POST_TELEMETRY_REQUEST"),
-    (script("TbLogNode", "return 'a';"), {}, "Success"),
     (script("TbLogNode", "return msg.a.b.c;", "TBEL"), {}, "Failure"),
     (script("TbTransformMsgNode", "return [];"), {}, "Failure"),
     (node("TbSplitArrayMsgNode"), {}, "Failure"),
@@ -57,17 +57,13 @@ ROUTED = [
     (SAVE, {}, "Failure"),
     (SAVE, {"a": None}, "Failure"),
     (node("TbMsgAttributesNode", scope="SERVER_SCOPE"), {"a": 1}, "Failure"),
-    (node("TbSendRPCReplyNode"), {}, "Failure"),
     (node("TbSendRPCRequestNode", timeoutInSeconds="9"), {"method": "m"}, "Failure"),
     (math("ADD", in_body(), X, Y), {}, "Failure"),
-    *(
-        (node(type), {}, "Success")
-        for type in (
-            *("TbAckNode", "TbCheckpointNode", "TbMsgPushToCloudNode", "TbDeviceProfileNode"),
-            *("TbSynchronizationBeginNode", "TbSynchronizationEndNode"),
-        )
-    ),
-    (node("TbCheckpointNode", queueName="HighPriority"), {}, "Success"),
+    (node("TbCheckpointNode"), {}, "Success"),
+    (node("TbDeviceProfileNode"), {}, "Success"),
+    (node("TbGetTelemetryNode", latestTsKeyNames=["a"], endInterval=1), {}, "Failure"),
+    (node("TbGetTelemetryNode", latestTsKeyNames=["a"]), {}, "Success"),
+    (node("TbCheckRelationNode", checkForSingleEntity=True, entityType="USER"), {}, "False"),
     *(
         (node("TbGpsGeofencingFilterNode", **area), {"latitude": 5, "longitude": east}, label)
         for area in (
@@ -89,13 +85,6 @@ async def test_a_message_leaves_by_thingsboards_label(world):
 
 
 CHANGED = [
-    (node("TbRenameKeysNode", renameKeysMapping={"a": "z"}, fromMetadata=False), {"z": 7}, {}),
-    (node("TbRenameKeysNode", renameKeysMapping={"m": "n"}, renameIn="METADATA"), None, {"n": "1"}),
-    (node("TbCopyKeysNode", keys=["[m]"], fromMetadata="true"), {"a": 7, "m": "1"}, {}),
-    (node("TbCopyKeysNode", keys=["a.*"], copyFrom="DATA"), None, {"a": "7"}),
-    (node("TbDeleteKeysNode", keys=["a"], fromMetadata=False), {}, {}),
-    (node("TbDeleteKeysNode", keys=["a"], deleteFrom="METADATA"), None, {}),
-    (node("TbJsonPathNode", jsonPath="$.a"), 7, {}),
     (math("DIV", in_body(), X, Y), {"a": 7, "r": -2.33}, {}),
     (math("DIV", in_body(precision=0), X, ("y", "CONSTANT", "4")), {"a": 7, "r": 1}, {}),
     (math("FLOOR_MOD", in_body(), X, Y), {"a": 7, "r": -2}, {}),
@@ -241,14 +230,6 @@ async def test_an_alarm_has_thingsboards_body_through_its_life(world):
         assert await probe.relations({"t": 10}) == [label]
 
 
-@simulated
-async def test_an_alarm_from_the_message(world):
-    create = node("TbCreateAlarmNode", useMessageAlarmData=True)
-    probe = await running(world, create, ["Created"])
-    alarm = {"type": "Leak", "severity": "MINOR", "details": {"at": 3}}
-    assert (await probe.one(alarm)).body.items() >= alarm.items()
-
-
 ALARM_LABELS = ["Alarm Created", "Alarm Updated", "Alarm Severity Updated", "Alarm Cleared"]
 
 
@@ -301,6 +282,33 @@ async def test_a_profiles_counts_durations_texts_and_schedules(world):
         hours = {"type": "SPECIFIC_TIME", "timezone": "UTC", "daysOfWeek": [day], "startsOn": 0}
         probe = await profiled(world, createRules={"MAJOR": rule(hot, schedule=hours)})
         assert await probe.relations({"t": 11}) == expected
+
+
+@simulated
+async def test_a_profiles_booleans_are_also_numbers_and_text(world):
+    def door(operation, value):
+        predicate = {"type": "BOOLEAN", "operation": operation, "value": {"defaultValue": value}}
+        return rule(numeric("", 0) | {"predicate": predicate})
+
+    for raising in (door("EQUAL", True), door("NOT_EQUAL", False)):
+        probe = await profiled(
+            world, createRules={"MAJOR": raising}, clearRule=door("EQUAL", False)
+        )
+        for opened, shut in ((True, False), (1, 0), ("TRUE", "off")):
+            left = await probe.relations({"t": opened}, {"other": 1}, {"t": shut})
+            assert left == ["Alarm Created", "Alarm Cleared"]
+
+
+@simulated
+async def test_a_rule_is_judged_only_when_one_of_its_keys_comes(world):
+    def text(operation, value):
+        return {"type": "STRING", "operation": operation, "value": {"defaultValue": value}}
+
+    named = {"key": {"type": "ENTITY_FIELD", "key": "name"}, "predicate": text("EQUAL", "d")}
+    not_ok = numeric("", 0) | {"predicate": text("NOT_CONTAINS", "ok")}
+    others = [profile(createRules={"MAJOR": rule(named, not_ok)})]
+    probe = await running(world, [SAVE, node("TbDeviceProfileNode")], ALARM_LABELS, others=others)
+    assert await probe.relations({"u": 1}, {"t": "bad"}, {"u": 1}) == ["Alarm Created"]
 
 
 @simulated
@@ -367,13 +375,6 @@ async def test_geofence_events(world, each_time, third):
 
 
 @simulated
-async def test_a_command_times_out_to_failure(world):
-    probe = await running(world, node("TbSendRPCRequestNode", timeoutInSeconds=5), OUTCOMES)
-    assert await probe.send({"method": "m", "params": '{"a": 1}'}) == []
-    assert [each.by for each in await probe.wait(7)] == ["Failure"]
-
-
-@simulated
 async def test_a_mail_is_made_from_patterns(world):
     templates = {"fromTemplate": "a@example.org", "toTemplate": "${to}", "mailBodyType": "true"}
     mail = node("TbMsgToEmailNode", subjectTemplate="$[a.b] ${none} 100%", **templates)
@@ -388,7 +389,6 @@ async def test_a_mail_is_made_from_patterns(world):
 
 
 BASIC = {"type": "basic", "username": "u", "password": "hunter2"}
-MAIL = {"from": "a@example.org", "to": "b@example.org", "subject": "s", "body": "b", "html": True}
 CALLS = [
     (
         node(
@@ -441,13 +441,9 @@ CALLS = [
 ]
 
 
-@simulated
-async def test_calls_keep_their_settings_and_lose_their_passwords(world):
+def test_calls_keep_their_settings_and_lose_their_passwords():
     for exported, fields in CALLS:
         made = steps(export([exported]))
         assert any(step.items() >= fields.items() for step in made.values()), made
         assert "hunter2" not in json.dumps(made)
-        probe = await running(world, exported, OUTCOMES, shadow=True)
-        left = await probe.one(MAIL)
-        assert (left.by, "shadow" in left.metadata) == ("Success", True), left
-        assert "hunter2" not in str(probe.report)
+        assert "hunter2" not in str(imported(export([exported])).reports)

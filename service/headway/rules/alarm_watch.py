@@ -82,8 +82,13 @@ class Watch:
         self._conditions = [each for level in levels for each in flatten(level.when)]
         self._keys = _top_keys(self._conditions, BODY, LATEST)
         self._attribute_keys = _top_keys(self._conditions, ATTRIBUTES)
+        # Beside keys that messages bring, what they cannot change is no reason to judge them all.
+        steady = ("deviceName", "deviceType") if self._keys else ()
         self._reads_any = any(
-            each.source == METADATA or each.exists is not None for each in self._conditions
+            each.key not in steady
+            if each.source == METADATA
+            else each.exists is not None and (each.source in (BODY, LATEST) or not steady)
+            for each in self._conditions
         )
         self._limits = [
             limit

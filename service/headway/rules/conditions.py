@@ -17,6 +17,7 @@ ATTRIBUTES = "attributes"
 LATEST = "latest"
 CUSTOMER = "customer"
 TENANT = "tenant"
+TENANT_ENTITY = "tenant_entity"
 
 Sources = Callable[[str], Any]
 """Gives the values of a source other than the body, as a dict."""
@@ -41,7 +42,7 @@ class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         bool, Meta(description="Try the tenant's attribute of this key before the default.")
     ] = False
     of: Annotated[
-        tuple[Literal["device", "customer", "tenant"], ...],
+        tuple[Literal["device", "customer", "tenant", "tenant_entity"], ...],
         Meta(max_length=3, description="In place of `inherit`: whose attributes to try, in order."),
     ] = ()
     plus: Annotated[int | float, Meta(description="Added to a numeric limit.")] = 0
@@ -82,7 +83,7 @@ class Condition(
 
     key: Annotated[str | None, Meta(description="The value's key; dots reach into objects.")] = None
     source: Annotated[
-        Literal["body", "metadata", "attributes", "latest", "customer", "tenant"],
+        Literal["body", "metadata", "attributes", "latest", "customer", "tenant", "tenant_entity"],
         Meta(description="Where the key is read."),
     ] = "body"
     above: Annotated[Limit, Meta(description="The value is greater than this.")] = None

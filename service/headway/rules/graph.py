@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from headway.rules.chain_file import Chain, Link, Node, parse_chain
 from headway.rules.node import FAILURE, OTHER
+from headway.rules.nodes.loop import LoopConfig
 from headway.rules.nodes.routing import ChainConfig, OutputConfig, TypeSwitchConfig
 from headway.rules.problems import PROBLEMS_MAX, ChainError, Place, Problem, closest, shown
 from headway.rules.program import ROOT_CHAIN
@@ -119,7 +120,9 @@ class Graph:
                     path[target] = self._surely_following(target)
 
     def _surely_following(self, node: Node) -> Iterator[Node]:
-        """A reentrant call stops its own loop when it runs."""
+        """A loop node and a reentrant call are stopped when they run."""
+        if isinstance(node.config, LoopConfig):
+            return iter(())
         if isinstance(node.config, ChainConfig) and node.config.reentrant:
             return iter(dict.fromkeys(link.target for link in node.links))
         return self._following(node)

@@ -6,10 +6,20 @@ from typing import Any
 
 import msgspec
 
-from headway.model import lanes
+from headway.model import entities, lanes
 from headway.model.message import Message
+from headway.model.names import entity_key
 from headway.model.slots import CLIENT, SERVER, SHARED, attribute_slot
-from headway.rules.conditions import ATTRIBUTES, BODY, CUSTOMER, LATEST, METADATA, TENANT, Sources
+from headway.rules.conditions import (
+    ATTRIBUTES,
+    BODY,
+    CUSTOMER,
+    LATEST,
+    METADATA,
+    TENANT,
+    TENANT_ENTITY,
+    Sources,
+)
 from headway.rules.latest import LatestValues
 from headway.rules.neighbours import Values, neighbours_of
 from headway.rules.node import Handler, Later, Outcome
@@ -71,6 +81,31 @@ def when_loaded(
     return then()
 
 
+def read_entity(
+    run: Run,
+    message: Message,
+    entity: str,
+    slots: Collection[str],
+    latest: Collection[str],
+    then: Callable[[Values], Outcome],
+) -> Outcome:
+    """Another entity's values. Of the tenant's, its own attribute counts where that is newer."""
+    if entity != entity_key(entities.TENANT, run.tenant_name):
+        return neighbours_of(run).read(run, message, entity, slots, latest, then)
+
+    def merge(saved: Values) -> Outcome:
+        values = dict(saved)
+        for key, held in tenant_values(run).values.items():
+            if (slot := attribute_slot(SERVER, key)) in slots and (
+                slot not in saved or held[0] > saved[slot][0]
+            ):
+                values[slot] = held
+        return then(values)
+
+    read = partial(neighbours_of(run).read, run, message, entity, slots, latest, merge)
+    return when_loaded(run, (), True, read)
+
+
 def find_attribute(
     run: Run, key: str, scopes: Iterable[str] = SCOPES_BY_RANK
 ) -> tuple[int, str] | None:
@@ -92,15 +127,17 @@ class Lookups:
             for source, some in keys.items()
             if source != BODY
         }
-        self._customer_slots = {
-            attribute_slot(SERVER, key): key for key in self._keys.pop(CUSTOMER, ())
+        self._slots = {
+            owner: {attribute_slot(SERVER, key): key for key in self._keys.pop(owner)}
+            for owner in (CUSTOMER, TENANT_ENTITY)
+            if owner in self._keys
         }
 
     def around(self, handle: Callable[..., Outcome]) -> Handler:
         """A handler that gives `handle` the sources too, unless only the body is read."""
         latest, tenant = self._keys.get(LATEST, ()), TENANT in self._keys
-        if self._customer_slots:
-            return partial(self._with_customer, handle)
+        if self._slots:
+            return partial(self._with_owners, handle, {})
         if not self._keys:
             return handle
 
@@ -111,25 +148,32 @@ class Lookups:
             return loaded
         return lambda run, message: when_loaded(run, latest, tenant, partial(loaded, run, message))
 
-    def _with_customer(self, handle: Callable[..., Outcome], run: Run, message: Message) -> Outcome:
-        # A repair lends its relations to conditions alone, as other nodes would change them.
-        slots, relations = self._customer_slots, run.helpers.get(Lookups) or relations_of(run)
-
-        def go_on(stored: Values) -> Outcome:
-            values = {slots[slot]: _decode(text) for slot, (_, text) in stored.items()}
+    def _with_owners(
+        self, handle: Callable[..., Outcome], found: dict[str, Any], run: Run, message: Message
+    ) -> Outcome:
+        """Read the first owner that is not yet `found`, and so on; then call `handle`."""
+        owner = next((each for each in self._slots if each not in found), None)
+        if owner is None:
             return when_loaded(
                 run,
                 self._keys.get(LATEST, ()),
                 TENANT in self._keys,
-                lambda: handle(run, message, self._sources(run, message, customer=values)),
+                lambda: handle(run, message, self._sources(run, message, **found)),
             )
+        slots = self._slots[owner]
 
-        def read() -> Outcome:
-            if (customer := relations.customer(run, run.entity)) is None:
-                return go_on({})
-            return neighbours_of(run).read(run, message, customer, slots, (), go_on)
+        def go_on(stored: Values) -> Outcome:
+            values = {slots[slot]: _decode(text) for slot, (_, text) in stored.items()}
+            return self._with_owners(handle, found | {owner: values}, run, message)
 
-        outcome: Outcome = relations.when_current(read)
+        def read(entity: str | None) -> Outcome:
+            return read_entity(run, message, entity, slots, (), go_on) if entity else go_on({})
+
+        if owner == TENANT_ENTITY:
+            return read(entity_key(entities.TENANT, run.tenant_name))
+        # A repair lends its relations to conditions alone, as other nodes would change them.
+        relations = run.helpers.get(Lookups) or relations_of(run)
+        outcome: Outcome = relations.when_current(lambda: read(relations.customer(run, run.entity)))
         return outcome
 
     def _sources(self, run: Run, message: Message, **given: dict[str, Any]) -> Sources:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import headway.thingsboard.nodes  # noqa: F401 (registers the mappings)
 from headway.model.errors import Invalid
 from headway.rules.chain_file import NODES_MAX
-from headway.thingsboard.draft import MAPPERS, ChainDraft, Draft, NeverFound
+from headway.rules.program import BRANCHES_MAX, HOPS_MAX
+from headway.thingsboard.draft import MAPPERS, AlwaysFails, ChainDraft, Draft
 from headway.thingsboard.exports import Fields
 from headway.thingsboard.report import UNSUPPORTED
 from headway.thingsboard.writing import Block, chain_text, check_node, printable
@@ -18,9 +19,9 @@ PACKAGE = "org.thingsboard.rule.engine."
 
 def read_nodes(chain: ChainDraft) -> None:
     graph = chain.export.graph
-    sources = graph.parts("nodes")
-    if len(sources) > NODES_MAX:
-        raise Invalid(f"a chain has at most {NODES_MAX:,} nodes, not {len(sources):,}")
+    sources, old_calls = graph.parts("nodes"), graph.parts("ruleChainConnections")
+    if (count := len(sources) + len(old_calls)) > NODES_MAX:
+        raise Invalid(f"a chain has at most {NODES_MAX:,} nodes, not {count:,}")
     exported = dict(enumerate([add_node(chain, source) for source in sources]))
 
     def at(fields: Fields, key: str) -> Draft | None:
@@ -37,7 +38,7 @@ def read_nodes(chain: ChainDraft) -> None:
 
     for fields in graph.parts("connections"):
         link(fields, at(fields, "toIndex"))
-    for fields in graph.parts("ruleChainConnections"):
+    for fields in old_calls:
         id = fields.id("targetRuleChainId")
         call = {
             "type": PACKAGE + CALL,
@@ -71,7 +72,7 @@ def back_edges(items: Iterable[T], following: Callable[[T], Iterable[T]]) -> Ite
 
 
 def write_chain(chain: ChainDraft) -> str:
-    _cut_loops(chain)
+    _close_loops(chain)
     nodes: dict[str, Any] = {}
     if chain.start is None:
         chain.report.add("it has no first node, so a message that enters it ends at once")
@@ -104,25 +105,27 @@ def _in_reading_order(chain: ChainDraft) -> list[Draft]:
     return list(ordered)
 
 
-def _cut_loops(chain: ChainDraft) -> None:
+def _close_loops(chain: ChainDraft) -> None:
+    """ThingsBoard let a link lead back until version 3.2."""
     for node, target in list(back_edges(_in_reading_order(chain), _targets)):
-        end = add_node(chain, Fields({"name": f"back to {target.name}"}))
-        end.stand_in(f"the link back to {target.name!r} would make a loop")
-        node.note(f"its link back to {target.name!r} makes a loop, and dead-letters", UNSUPPORTED)
+        back = add_node(chain, Fields({"name": f"back to {target.name}"}))
+        back.links["success"] = [target]
+        back.step("loop")
+        node.differs(
+            f"a message that keeps taking the link back to {target.name!r} becomes a dead letter, "
+            f"after {HOPS_MAX} calls, delays or hops, or {BRANCHES_MAX:,} branches without one"
+        )
         for targets in node.links.values():
-            targets[:] = [end if each is target else each for each in targets]
+            targets[:] = [back if each is target else each for each in targets]
 
 
 def _map(node: Draft) -> None:
     try:
         MAPPERS[node.type](node)
-    except NeverFound as error:
-        if node.type == "TbCheckRelationNode":
-            node.differs(f"{error}, so it always takes False")
-            node.step("pass", {"success": node.to("False")})
-        else:
-            node.differs(f"{error}, so it finds none and always fails")
-            node.step("fail", node.every_link(), cause=printable(str(error)))
+    except AlwaysFails as error:
+        node.differs(f"{error}, so it always fails")
+        node.steps.clear()
+        node.step("fail", node.every_link(), cause=printable(str(error)))
 
 
 def _convert(node: Draft) -> None:

@@ -1,7 +1,9 @@
 """One ThingsBoard node on its way to becoming Headway nodes, and the registry of such mappings."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from headway.model.errors import Invalid
@@ -12,8 +14,8 @@ from headway.thingsboard.writing import Names, slug
 Targets = list[str]
 
 
-class NeverFound(Invalid):
-    """A node looks for a kind of entity, such as a dashboard, that Headway does not have."""
+class AlwaysFails(Invalid):
+    """No message can pass a node, as when it looks for a dashboard, which Headway does not have."""
 
 
 @dataclass(eq=False)
@@ -25,6 +27,17 @@ class Bundle:
     profiles: dict[ProfileExport, Report] = field(default_factory=dict)
     chains: list["ChainDraft"] = field(default_factory=list)
     secrets: Names = field(default_factory=lambda: Names(separator="_"))
+
+    @cached_property
+    def acts_as_tenant(self) -> bool:
+        """Whether some message may have the tenant as its originator."""
+        movers = ("TbChangeOriginatorNode", "TbCreateRelationNode", "TbMsgGeneratorNode")
+        return any(
+            node.type == "TbMsgCountNode"
+            or (node.type in movers and '"TENANT"' in json.dumps(node.source.values))
+            for chain in self.chains
+            for node in chain.nodes
+        )
 
 
 @dataclass(eq=False)
@@ -69,6 +82,11 @@ class Draft:
         self.used.add(label.lower())
         return [target.name for target in self.links.get(label.lower(), ())]
 
+    def inputs(self) -> list[tuple["Draft", str]]:
+        """The nodes that lead here, each with the label of its link."""
+        nodes = self.chain.nodes
+        return [(each, label) for each in nodes for label, to in each.links.items() if self in to]
+
     def every_link(self) -> dict[str, Targets]:
         return {label: self.to(label) for label in self.links}
 
@@ -104,7 +122,7 @@ class Draft:
     def secret(self, what: str) -> str:
         """A reference in place of a value, which is written nowhere."""
         wanted = f"{self.chain.name} {self.name} {what}".encode("ascii", "ignore").decode()
-        name = self.chain.bundle.secrets.take(f"{slug(wanted, 'secret')}")
+        name = self.chain.bundle.secrets.take(slug(wanted, "secret"))
         self.note(f"set its {what} with `headway secret set {name}`")
         return f"${{secret:{name}}}"
 

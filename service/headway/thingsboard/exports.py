@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -22,6 +23,8 @@ class Fields:
         if values is not None and not isinstance(values, dict):
             raise Invalid(f"expected an object, not {json.dumps(values)[:40]}")
         self.values = {key: each for key, each in (values or {}).items() if each is not None}
+        self.nulls = (values or {}).keys() - self.values.keys()
+        """Where Java has a default, a null is 0 or false, and only an absent key gets it."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -92,6 +95,10 @@ class ChainExport:
     def ids(self) -> set[str]:
         found = {self.header.id("id"), self.header.id("externalId"), self.graph.id("ruleChainId")}
         return (found | {node.id("ruleChainId") for node in self.graph.parts("nodes")}) - {""}
+
+    @cached_property
+    def text(self) -> str:
+        return json.dumps(self.graph.values)
 
     def has(self, node_type: str) -> bool:
         return any(

@@ -60,8 +60,8 @@ def note_if_never_sent(node: Draft, name: str) -> None:
     """Say how a type on which the node routes is raised otherwise than in ThingsBoard."""
     if name in ("ACTIVITY_EVENT", "INACTIVITY_EVENT"):
         node.differs(
-            "activity events need a timeout: `headway profile set NAME --offline-timeout 10m`; "
-            "the attribute inactivityTimeout is not read"
+            "activity events need the attribute inactivityTimeout, or else "
+            "`headway profile set NAME --offline-timeout 10m`, as there is no default"
         )
     elif name == "ALARM_CLEAR":
         node.differs(

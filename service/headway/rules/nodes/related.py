@@ -14,8 +14,8 @@ from headway.model.names import entity_key, split_entity_key
 from headway.model.slots import SCOPES, attribute_slot
 from headway.rules.calls import hop
 from headway.rules.edits import Key, Keys, Part, Templated, json_of
-from headway.rules.lookups import SCOPES_BY_RANK
-from headway.rules.neighbours import Values, latest_name, neighbours_of
+from headway.rules.lookups import SCOPES_BY_RANK, read_entity
+from headway.rules.neighbours import Values, latest_name
 from headway.rules.node import SUCCESS, Handler, NodeConfig, Outcome, Site, rule_node
 from headway.rules.nodes.enrich import Fetch, Wanted
 from headway.rules.nodes.relations import (
@@ -208,6 +208,6 @@ def enrich_related(config: EnrichRelated, site: Site) -> Handler:
         slots = [attribute_slot(s, key) for by, key, _ in wanted for s in _SCOPES_OF.get(by, ())]
         if not (slots or latest):
             return finish({})
-        return neighbours_of(run).read(run, message, entity, slots, latest, finish)
+        return read_entity(run, message, entity, slots, latest, finish)
 
     return _finding(config, site, fetch)

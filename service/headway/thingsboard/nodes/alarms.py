@@ -4,7 +4,7 @@ from typing import Any
 
 from headway.model.errors import Invalid
 from headway.rules.alarm_messages import SEVERITIES
-from headway.thingsboard.alarm_rules import alarm_rule
+from headway.thingsboard.alarm_rules import RuleReader
 from headway.thingsboard.draft import Draft, Targets, kept, maps
 from headway.thingsboard.exports import Fields
 from headway.thingsboard.messages import as_alarm
@@ -43,7 +43,7 @@ def create_alarm(node: Draft) -> None:
     severity = config.text("severity", "CRITICAL")
     if config.flag("useMessageAlarmData"):
         node.differs("it takes the body's type, severity and details, and the node's propagation")
-        own = config.flag("overwriteAlarmDetails")
+        own = config.flag("overwriteAlarmDetails", "overwriteAlarmDetails" not in config.nulls)
         script = _details(node) if own else Script("return msg.details ?? {};")
         fields = {"alarm": "$[type]", "severity_from": "$[severity]", "details_script": script}
     else:
@@ -89,14 +89,14 @@ def device_profile(node: Draft) -> None:
         for alarm in profile.fields.part("profileData").parts("alarms"):
             where = f"alarm {alarm.text('alarmType')!r}"
             try:
-                differences: list[str] = []
-                rule = alarm_rule(alarm, differences.append) | {"profile": profile.title}
+                reader = RuleReader(node.chain.bundle.acts_as_tenant)
+                rule = reader.rule(alarm) | {"profile": profile.title}
                 check_node({"type": "alarm_rule", **rule})
             except Invalid as error:
                 report.add(f"{where} is left out: {error}", UNSUPPORTED)
                 node.differs(f"{where} of the profile {profile.title!r} is left out")
                 continue
-            for difference in differences:
+            for difference in reader.differences:
                 report.add(f"{where}: {difference}", DIFFERS)
             rules.append((alarm, rule))
     if not node.chain.bundle.profiles:

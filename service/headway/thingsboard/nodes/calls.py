@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from headway.model.errors import Invalid
-from headway.thingsboard.draft import Draft, Targets, maps
-from headway.thingsboard.writing import Script, literal
+from headway.thingsboard.draft import Draft, maps
+from headway.thingsboard.writing import Script, check_node, literal
 
 TIMEOUT_MAX_S = 300
 
@@ -25,6 +25,7 @@ _LATER_TOKEN = re.compile(
 )
 _USER = re.compile(r"(?<=://)([^/?#:@]*)(:[^/?#]*)?@")
 
+_MAIL_PARTS = ("from", "to", "cc", "bcc", "subject", "body")
 _EMAIL = """\
 const mail = %s;
 const patterns = /\\$\\{([^{}]+)\\}|\\$\\[([^\\[\\]]+)\\]/g;
@@ -39,11 +40,25 @@ return {msg: mail, msgType: "SEND_EMAIL"};
 """
 
 
-def _call(node: Draft, type: str, part: str = "", **fields: Any) -> Targets:
+def _call(node: Draft, type: str, **fields: Any) -> None:
+    node.step(type, **_callable(node, type, fields))
+
+
+def _callable(node: Draft, type: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Note how the call differs, and put a secret in place of an address that is none."""
     node.differs("a call that fails is retried for about 20 minutes before it takes Failure")
     if node.config.flag("enableProxy"):
         node.differs("the call uses no proxy")
-    return node.step(type, part=part, **fields)
+    field = next(each for each in ("url", "host", "servers") if each in fields)
+    try:
+        given = {name: value for name, value in fields.items() if value is not None}
+        check_node({"type": type, **given})
+    except Invalid as error:
+        if str(error).startswith(f"{field}:"):
+            # As in an export whose addresses were blanked out. It fails in ThingsBoard too.
+            node.differs(f"it fails until it is given an address ({error})")
+            return fields | {field: node.secret("address")}
+    return fields
 
 
 def _login(node: Draft, username: str, password: str) -> dict[str, Any]:
@@ -96,6 +111,16 @@ def _url(node: Draft) -> dict[str, Any]:
     return fields | {"url": path + mark + _hidden(node, query, "parameter")}
 
 
+def _headers(node: Draft) -> dict[str, str]:
+    headers = {}
+    for name, value in node.config.pairs("headers").items():
+        if _PATTERN.search(name):
+            node.differs(f"the header {name!r} is left out, as a name takes no patterns")
+        elif name.strip():
+            headers[name.strip()] = value
+    return headers
+
+
 @maps("TbRestApiCallNode")
 def rest_call(node: Draft) -> None:
     config, method = node.config, node.config.text("requestMethod", "POST").upper()
@@ -104,6 +129,7 @@ def rest_call(node: Draft) -> None:
         body = None
     elif config.flag("ignoreRequestBody"):
         body = ""
+    plain = config.flag("parseToPlainText", config.flag("trimDoubleQuotes"))
     query = {pair.text("key"): pair.text("value") for pair in config.parts("queryParams")}
     timeout_s = config.number("readTimeoutMs") / 1000
     if not 0 < timeout_s <= TIMEOUT_MAX_S:
@@ -113,10 +139,11 @@ def rest_call(node: Draft) -> None:
         "call_http",
         **_url(node) | _credentials(node),
         method=method,
-        headers=_protected(node, config.pairs("headers"), "header"),
+        headers=_protected(node, _headers(node), "header"),
         query=_protected(node, query, "parameter"),
         body=body,
-        plain_text=config.flag("parseToPlainText") or config.flag("trimDoubleQuotes") or None,
+        plain_text=plain or None,
+        escape=False if plain and body else None,
         timeout_s=min(timeout_s, TIMEOUT_MAX_S) or None,
         concurrency=min(int(config.number("maxParallelRequestsCount")), 256) or None,
         answer_bytes_max=min(int(config.number("maxInMemoryBufferSizeInKb")), 960) << 10 or None,
@@ -132,7 +159,7 @@ def mqtt(node: Draft) -> None:
     _call(
         node,
         "publish_mqtt",
-        host=config.text("host"),
+        host=config.text("host").strip(),
         port=config.number("port") or None,
         topic=config.text("topicPattern"),
         version=config.choice("protocolVersion", versions, "MQTT_3_1"),
@@ -178,8 +205,8 @@ def _html(node: Draft) -> str:
 
 @maps("TbMsgToEmailNode")
 def to_email(node: Draft) -> None:
-    names = ("from", "to", "cc", "bcc", "subject", "body")
-    mail = {name: node.config.text(f"{name}Template") for name in names} | {"html": _html(node)}
+    mail = {name: node.config.text(f"{name}Template") for name in _MAIL_PARTS}
+    mail["html"] = _html(node)
     if "cid:" in mail["body"]:
         node.differs("images in the metadata are not attached")
     lines = "".join(f"  {name}: {literal(text)},\n" for name, text in mail.items())
@@ -196,8 +223,9 @@ def _smtp_server(node: Draft) -> dict[str, Any]:
         return {name: f"${{secret:smtp_{name}}}" for name in ("host", "username", "password")}
     tls = "starttls" if config.flag("enableTls") else "none"
     return {
-        "host": config.text("smtpHost"),
+        "host": config.text("smtpHost").strip(),
         "port": config.number("smtpPort") or None,
+        "timeout_s": min(config.number("timeout") / 1000, TIMEOUT_MAX_S) or None,
         "tls": "implicit" if config.text("smtpProtocol").lower() == "smtps" else tls,
         "username": config.text("username") or None,
         "password": node.secret("password") if config.text("username") else None,
@@ -206,20 +234,19 @@ def _smtp_server(node: Draft) -> dict[str, Any]:
 
 @maps("TbSendEmailNode")
 def send_email(node: Draft) -> None:
-    fields = _smtp_server(node) | {
-        name: f"$[{name}]" for name in ("from", "to", "cc", "bcc", "subject", "body")
-    }
-    before = [each for each in node.chain.nodes if any(node in to for to in each.links.values())]
-    kinds = {_html(each) if each.type == "TbMsgToEmailNode" else "" for each in before}
-    if kinds == {"false"}:
-        _call(node, "send_email", **fields)
-    elif kinds == {"true"}:
-        _call(node, "send_email", **fields, html=True, escape=False)
-    else:
-        html = _call(node, "send_email", "html", **fields, html=True, escape=False)
-        text = _call(node, "send_email", "text", **fields)
-        routes = {"true": html, "false": text, "missing": text}
-        node.step("condition", routes, when={"key": "html", "equals": True})
+    parts = {name: f"$[{name}]" for name in _MAIL_PARTS}
+    fields = _callable(node, "send_email", _smtp_server(node) | parts)
+    kinds = {_html(each) if each.type == "TbMsgToEmailNode" else "" for each, _ in node.inputs()}
+    html = {"html": True, "escape": False}
+    if kinds in ({"false"}, {"true"}) and node is not node.chain.start:
+        node.step("send_email", **fields, **html if kinds == {"true"} else {})
+        return
+    text = node.step("send_email", part="text", **fields)
+    as_html = node.step("send_email", part="html", **fields, **html)
+    routes = {"true": as_html, "false": text, "missing": text}
+    mails = node.step("condition", routes, "format", when={"key": "html", "equals": True})
+    other = node.step("fail", {}, "no mail", cause="the message's type is not SEND_EMAIL")
+    node.step("type_switch", {"send_email": mails, "other": other})
 
 
 @maps("TbNotificationNode")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from headway.thingsboard.draft import Draft, kept, maps
-from headway.thingsboard.nodes.entities import acts_as_tenant, related
+from headway.thingsboard.draft import AlwaysFails, Draft, kept, maps
+from headway.thingsboard.nodes.entities import related
 from headway.thingsboard.nodes.shaping import PARTS
 from headway.thingsboard.writing import Script
 
@@ -120,16 +120,10 @@ def originator_fields(node: Draft) -> None:
 
 @maps("TbGetTenantAttributeNode")
 def tenant_attributes(node: Draft) -> None:
-    names = _mapping(node)
-    if _source(node) != "server":
-        _fetch(node, "enrich_related", {"latest": names}, entity="tenant")
-        return
-    following = node.to("Success")
-    if names and any(map(acts_as_tenant, node.chain.bundle.chains)):
-        node.differs("what was saved or loaded as the tenant hides a value from POST /attributes")
-        more: dict[str, Any] = {"into": _into(node), "unresolved": kept(*names, *names.values())}
-        following = node.step("enrich_related", part="saved", entity="tenant", server=names, **more)
-    _fetch(node, "enrich", {"tenant": names}, routes={"success": following})
+    if (source := _source(node)) == "server" and not node.chain.bundle.acts_as_tenant:
+        _fetch(node, "enrich", {"tenant": _mapping(node)})  # This needs no query.
+    else:
+        _fetch(node, "enrich_related", {source: _mapping(node)}, entity="tenant")
 
 
 @maps("TbGetCustomerAttributeNode", "TbGetRelatedAttributeNode")
@@ -164,7 +158,13 @@ def history(node: Draft) -> None:
     else:
         fields["from_s"] = config.seconds("startInterval", "startIntervalTimeUnit")
         fields["to_s"] = config.seconds("endInterval", "endIntervalTimeUnit")
-    take, aggregate = config.text("fetchMode", "FIRST").lower(), config.text("aggregation", "NONE")
+        if fields["from_s"] < fields["to_s"]:
+            raise AlwaysFails("its range ends before it starts")
+    if not keys or fields.get("from_s", 1) == fields.get("to_s", 0):
+        node.step("pass")
+        return
+    take = {"FIRST": "first", "ALL": "all"}.get(config.text("fetchMode"), "last")
+    aggregate = config.text("aggregation", "NONE")
     if take == "all" and aggregate == "NONE":
         limit = config.number("limit")
         order = config.text("orderBy", "ASC").lower()

@@ -1,22 +1,20 @@
 """Nodes about originators, relations and customers."""
 
-import json
 from typing import Any
 
-from headway.model.errors import Invalid
-from headway.thingsboard.draft import ChainDraft, Draft, NeverFound, kept, maps
+from headway.rules.nodes.relations import DEPTH_MAX
+from headway.thingsboard.draft import AlwaysFails, Draft, kept, maps
 from headway.thingsboard.exports import Fields
 from headway.thingsboard.nodes.routing import verdicts
 
 KINDS = {kind.upper(): kind for kind in ("device", "asset", "customer", "tenant")}
-DEPTH_MAX = 50
 
 _DIRECTIONS = {"FROM": "from", "TO": "to"}
 _REVERSED = {"FROM": "to", "TO": "from"}
 
 
-def _never_found(kind: str) -> NeverFound:
-    return NeverFound(f"Headway has no entities of the kind {kind[:40]}")
+def _never_found(kind: str) -> AlwaysFails:
+    return AlwaysFails(f"Headway has no entities of the kind {kind[:40]}")
 
 
 def _kind(config: Fields) -> str:
@@ -26,12 +24,11 @@ def _kind(config: Fields) -> str:
 
 
 def related(query: Fields) -> dict[str, Any]:
+    """A filter's `negate` is left out, as ThingsBoard's nodes do not read it."""
     filters, unknown = [], list[str]()
     for each in query.parts("filters"):
         named = each.texts("entityTypes")
         kinds = [KINDS[kind] for kind in named if kind in KINDS]
-        if each.flag("negate"):
-            raise Invalid("a relation filter cannot be negated")
         if named and not kinds:
             unknown += named
             continue
@@ -39,23 +36,13 @@ def related(query: Fields) -> dict[str, Any]:
         filters.append({key: value for key, value in given.items() if value})
     if unknown and not filters:
         raise _never_found(unknown[0])
-    depth = query.number("maxLevel", 1)
+    depth = query.number("maxLevel", 0 if "maxLevel" in query.nulls else 1)
     return {
         "direction": query.choice("direction", _DIRECTIONS),
         "depth": depth if 0 < depth < DEPTH_MAX else DEPTH_MAX,
         "last_level_only": query.flag("fetchLastLevelOnly") or None,
         "filters": filters if filters and all(filters) else None,
     }
-
-
-def acts_as_tenant(chain: ChainDraft) -> bool:
-    """Whether some message may have the tenant as its originator."""
-    movers = ("TbChangeOriginatorNode", "TbCreateRelationNode", "TbMsgGeneratorNode")
-    return any(
-        node.type == "TbMsgCountNode"
-        or (node.type in movers and '"TENANT"' in json.dumps(node.source.values))
-        for node in chain.nodes
-    )
 
 
 def _named(config: Fields) -> dict[str, Any]:
@@ -77,8 +64,6 @@ def change_originator(node: Draft) -> None:
     elif source == "ENTITY":
         named = _named(config)
         who = {"entity": "named", **named} if named["name"] is not None else {"entity": "tenant"}
-    if who.get("entity") == "tenant":
-        node.differs("alarm rules do not read the attributes that a chain saves as the tenant")
     node.step("change_originator", **who, keep_names=True)
 
 
@@ -90,6 +75,10 @@ def _direction(node: Draft, was_reversed: bool) -> str:
 def check_relation(node: Draft) -> None:
     config, other = node.config, dict[str, str]()
     if config.flag("checkForSingleEntity"):
+        if (kind := config.text("entityType")) and kind not in KINDS:
+            node.differs(f"{_never_found(kind)}, so it always takes False")
+            node.step("pass", {"success": node.to("False")})
+            return
         id = config.id("entityId")
         other = {"kind": _kind(config), "name": node.named(id) or id}
         if not node.named(id):
@@ -105,10 +94,12 @@ def check_relation(node: Draft) -> None:
 
 def _relation(node: Draft) -> dict[str, Any]:
     config = node.config
+    type = config.text("relationType") or config.text("relationTypePattern")
+    cached = "entityCacheExpiration" in config.values.keys() | config.nulls
     return {
-        "direction": _direction(node, node.version == 0 and "entityCacheExpiration" in config),
-        "relation": config.text("relationType"),
-        "unresolved": kept(config.text("relationType"), config.text("entityNamePattern")),
+        "direction": _direction(node, node.version == 0 and cached),
+        "relation": type,
+        "unresolved": kept(type, config.text("entityNamePattern")),
     }
 
 
@@ -142,10 +133,8 @@ def delete_relation(node: Draft) -> None:
 
 @maps("TbAssignToCustomerNode")
 def assign(node: Draft) -> None:
-    name, create = (
-        node.config.text("customerNamePattern"),
-        node.config.flag("createCustomerIfNotExists"),
-    )
+    name = node.config.text("customerNamePattern")
+    create = node.config.flag("createCustomerIfNotExists")
     node.step("assign", customer=name, create=create or None, unresolved=kept(name))
 
 

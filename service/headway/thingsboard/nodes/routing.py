@@ -47,7 +47,7 @@ def type_switch(node: Draft) -> None:
             )
     if other := node.to("Other"):
         # ThingsBoard's Other takes only the types that have no label.
-        texts = json.dumps(node.chain.export.graph.values)
+        texts = node.chain.export.text
         for name in TYPE_OF_LABEL.values():
             if name in NATIVE_TYPES or name in texts:
                 for each in types_meant(name)[: None if name in texts else 1]:

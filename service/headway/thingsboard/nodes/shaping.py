@@ -41,9 +41,9 @@ def transform(node: Draft) -> None:
 
 
 def _part(config: Fields, key: str) -> str:
-    """Older versions name it `dataToFetch`, or have the flag `fromMetadata`."""
-    old = config.text("dataToFetch", "METADATA" if config.flag("fromMetadata") else "DATA")
-    return config.choice(key, PARTS, old)
+    """Version 0 has the flag `fromMetadata`. Version 1 names the part there or in `dataToFetch`."""
+    key = next((each for each in (key, "dataToFetch") if each in config), "fromMetadata")
+    return config.choice(key, PARTS | {"TRUE": "metadata", "FALSE": "body"}, "DATA")
 
 
 @maps("TbCopyKeysNode")
@@ -183,13 +183,19 @@ def deduplicate(node: Draft) -> None:
 def generator(node: Draft) -> None:
     config = node.config
     id, kind = config.id("originatorId"), config.text("originatorType", "RULE_NODE").lower()
-    name = node.named(id)
-    if name is None and id and kind != "rule_node":
+    if not id and node.version < 2:
+        kind = "rule_node"
+    name, following = node.named(id), node.to("Success")
+    if kind == "tenant":
+        kind, name = "rule_node", None
+        following = node.step("change_originator", part="tenant", entity="tenant")
+    elif name is None and id and kind != "rule_node":
         node.differs(f"its originator is named after the node; name it with `--map {id}=NAME`")
     if config.number("msgCount"):
         node.differs("its count of messages does not start again with a restart")
     node.step(
         "generator",
+        {"success": following},
         every_s=config.number("periodInSeconds"),
         count=config.number("msgCount") or None,
         kind=None if kind == "device" else kind,

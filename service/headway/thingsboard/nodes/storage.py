@@ -86,12 +86,7 @@ def send_rpc(node: Draft) -> None:
         )
     routes = {"answered": answered, "expired": failed}
     ttl_s = node.config.number("timeoutInSeconds") or 60
-    inputs = [
-        (each.type, label, only_sends(targets))
-        for each in node.chain.nodes
-        for label, targets in each.links.items()
-        if node in targets
-    ]
+    inputs = [(each.type, label, only_sends(each.links[label])) for each, label in node.inputs()]
     if inputs == [("TbMsgTypeSwitchNode", "rpc request to device", True)]:
         node.step("send_command", routes, ttl_s=ttl_s)
     else:
