@@ -14,6 +14,7 @@ from headway.model.message import Continuation, Message
 from headway.rules.latest import LatestValues
 from headway.rules.lookups import TenantAttributes
 from headway.rules.node import Later, Outcome
+from headway.rules.recent import Recent
 from headway.rules.run import Run
 from headway.rules.waking import SETTLE_MS, Horizon, Wake, wake_message
 from headway.store.batch import Batch
@@ -22,7 +23,7 @@ from headway.transport.interface import Bounds, Stream
 if TYPE_CHECKING:
     from headway.engine.tenure import Tenure
 
-LATEST_BYTES_PER_ENTITY = 1000
+CACHE_BYTES_PER_ENTITY = 1000
 # A partition whose high lane has had no reading for this long is taken not to use it for any.
 QUIET_MS = 60_000
 _NOT_READINGS = KINDS.keys() - {TELEMETRY, ATTRIBUTES}
@@ -32,9 +33,11 @@ class Nodes(Service):
     def __init__(self, tenure: "Tenure") -> None:
         super().__init__(tenure)
         self._latest = LatestValues()
+        self._recent = Recent(self._cache_bytes)
         self._horizon = _LogHorizon(tenure)
         tenure.run.helpers |= {
             LatestValues: self._latest,
+            Recent: self._recent,
             TenantAttributes: TenantAttributes(lambda: tenure.tenant.version),
             Horizon: self._horizon,
         }
@@ -47,8 +50,12 @@ class Nodes(Service):
             self._horizon.next_to_run(lane, messages)
 
     def committed(self, batch: Batch) -> None:
-        bytes_max = self.tenure.actor.plant.entities_per_partition() * LATEST_BYTES_PER_ENTITY
-        self._latest.committed(batch, bytes_max, self.tenure.run.entity)
+        run = self.tenure.run
+        self._latest.committed(batch, self._cache_bytes(), run.entity)
+        self._recent.committed(batch, run.now_ms())
+
+    def _cache_bytes(self) -> int:
+        return self.tenure.actor.plant.entities_per_partition() * CACHE_BYTES_PER_ENTITY
 
     async def run(self) -> None:
         """Start the nodes that take no input, in this revision and in each later one."""

@@ -1,7 +1,7 @@
 """Nodes that add what is stored to a message."""
 
+from bisect import bisect_left
 from collections.abc import Callable
-from contextlib import aclosing
 from decimal import Decimal, localcontext
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -26,7 +26,6 @@ from headway.rules.edits import (
     number_json,
     with_values,
 )
-from headway.rules.latest import uncommitted_readings
 from headway.rules.lookups import (
     SCOPES_BY_RANK,
     find_attribute,
@@ -34,21 +33,17 @@ from headway.rules.lookups import (
     tenant_values,
     when_loaded,
 )
-from headway.rules.node import SUCCESS, Handler, Later, NodeFailure, Outcome, Route, Site, rule_node
+from headway.rules.node import SUCCESS, Handler, Outcome, Route, Site, rule_node
+from headway.rules.recent import ROWS_MAX, Points, Recent, read_points
 from headway.rules.run import Run
-from headway.store import telemetry
-from headway.store.telemetry import Reading, Span
+from headway.store.telemetry import Span
 
-# The partition waits while they are read.
-HISTORY_ROWS_MAX = 20_000
 DEVICE_FIELDS = ("name", "kind", "profile", "label", "gateway", "created")
 
 Wanted = Keys | Annotated[dict[Key, Key], Meta(max_length=1000)]
 _Found = tuple[int, str] | None
 _Names = Callable[[Run, Message], list[tuple[str, str]]]
 _ENRICHED = {SUCCESS: "The message, with what was found."}
-
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Fetch(Templated, frozen=True, kw_only=True):
@@ -181,21 +176,19 @@ class History(Fetch, frozen=True):
             raise Invalid("to_s: must be less than from_s, as both count back")
 
 
-_Points = dict[str, dict[int, tuple[int, int, Raw]]]
-"""By key and `ts`: the arrival, sequence and value of the last write."""
-
-
 @rule_node("history", _ENRICHED)
 def history(config: History, site: Site) -> Handler:
     """Add the device's stored telemetry of a range of time, or an aggregate of it, to a message.
 
-    Each message costs a query, for which its partition waits; `window` needs none.
+    The readings of a short range stay in memory for up to a minute. Any other message costs a
+    query, for which its partition waits; `window` needs none.
     """
     names = config.names("keys")
     start = config.start and config.template(config.start, "start")
     end = config.end and config.template(config.end, "end")
+    asker = f"{site.slot}:{config.from_s}:{config.to_s}:{config.ago}"
     descending = config.take == "last" or (config.take == "all" and config.order == "desc")
-    limit = {"all": config.limit, "first": 1, "last": 1}.get(config.take, HISTORY_ROWS_MAX)
+    limit = {"all": config.limit, "first": 1, "last": 1}.get(config.take, ROWS_MAX)
 
     def span_of(run: Run, message: Message) -> Span:
         base = message.ts if config.ago == "reading" else run.now_ms()
@@ -207,67 +200,44 @@ def history(config: History, site: Site) -> Handler:
 
     def handle(run: Run, message: Message) -> Outcome:
         wanted, span = names(run, message), span_of(run, message)
-        unstored = []
-        for batch, (ts, arrival, sequence, _, _, text) in uncommitted_readings(run):
-            if span.start <= ts < span.end:
-                unstored.append(Reading(ts, arrival, sequence, _decode_fields(text)))
-                if batch.lane is not run.batch.lane:
-                    run.batch.depend_on(batch)
+        keys = [key for key, _ in wanted]
 
-        def finish(points: _Points) -> Outcome:
-            _add_points(points, unstored)
+        def finish(points: Points) -> Outcome:
             values = {}
             for key, name in wanted:
-                times = sorted(points[key], reverse=descending)[:limit]
-                if json := _taken(config.take, {ts: points[key][ts][2] for ts in times}):
+                known = points[key]
+                times = sorted(known)
+                times = times[bisect_left(times, span.start) : bisect_left(times, span.end)]
+                times = (times[::-1] if descending else times)[:limit]
+                if json := _taken(config.take, times, [known[ts][2] for ts in times]):
                     values[name] = json
             absent = [name for _, name in wanted if name not in values]
             return config.outcome(site, message, values, absent)
 
-        return Later(
-            partial(_read_points, run.queries, span, [k for k, _ in wanted], limit), finish
-        )
+        # Only a range that moves with the readings is asked for again.
+        recent: Recent | None = None if start or end else run.helpers.get(Recent)
+        if recent is None:
+            return read_points(run, span, keys, limit, finish)
+        return recent.read(run, asker, span, keys, limit, finish)
 
     return handle
 
 
-async def _read_points(store: Any, span: Span, keys: list[str], limit: int) -> _Points:
-    points: _Points = {key: {} for key in keys}
-    rows = 0
-    async with aclosing(telemetry.scan(store, span, telemetry.decode_verbatim)) as pages:
-        async for page in pages:
-            _add_points(points, page)
-            # One more than is wanted, as the next page may hold a later write for the last `ts`.
-            if all(len(found) > limit for found in points.values()) and limit < HISTORY_ROWS_MAX:
-                break
-            if (rows := rows + len(page)) > HISTORY_ROWS_MAX:
-                raise NodeFailure(f"the range holds over {HISTORY_ROWS_MAX:,} readings")
-    return points
-
-
-def _add_points(points: _Points, rows: list[Reading[Any]]) -> None:
-    for row in rows:
-        for key in row.body.keys() & points.keys():
-            held = points[key].get(row.ts)
-            if held is None or held[:2] < (row.arrival, row.sequence):
-                points[key][row.ts] = (row.arrival, row.sequence, row.body[key])
-
-
-def _taken(take: str, series: dict[int, Raw]) -> str | None:
+def _taken(take: str, times: list[int], jsons: list[bytes]) -> str | None:
     if take == "count":
-        return str(len(series))
-    if not series:
+        return str(len(times))
+    if not times:
         return None
     if take == "all":
-        return json_of([{"ts": ts, "value": value} for ts, value in series.items()])
+        return json_of([{"ts": t, "value": Raw(v)} for t, v in zip(times, jsons, strict=True)])
     if take in ("first", "last"):
-        return str(next(iter(series.values())), "utf-8")
-    values = msgspec.json.decode(json_of(list(series.values())))
-    numbers = [Decimal(str(n)) for value in values if (n := as_number(value)) is not None]
+        return jsons[0].decode()
+    values = msgspec.json.decode(b"[%b]" % b",".join(jsons))
+    numbers = [n for n in map(as_number, values) if n is not None]
     if not numbers:
         return None
     if take in ("min", "max"):
-        return number_json(min(numbers) if take == "min" else max(numbers))
+        return number_json(Decimal(str(min(numbers) if take == "min" else max(numbers))))
     with localcontext(EXACT):
-        total = sum(numbers)
+        total = sum(map(Decimal, map(str, numbers)), Decimal(0))
     return number_json(total if take == "sum" else float(total / len(numbers)))
