@@ -77,21 +77,6 @@ async def test_ordinary_javascript_works(script):
     assert await ScriptNode("filter", script).send() == "true"
 
 
-async def test_a_prelude_adds_frozen_helpers_here_and_in_a_worker():
-    node = ScriptNode("filter", "return true")
-    prelude = "globalThis.twice = (n) => 2 * n;\n" * 300
-    source = "twice.a = 1; for (i = 0; i < msg.n; i++);\nreturn twice.a ?? twice(msg.o.v)"
-    script = node.site.sandbox.compile(source, prelude=prelude)
-
-    async def result(body):
-        return await node.finish(script.call(node.run, message(body), lambda *given: given[2]))
-
-    for steps in (0, 1_000_000):
-        assert await result({"n": steps, "o": {"v": 2}}) == "4"
-        with pytest.raises(NodeFailure, match="line 2: TypeError"):
-            await result({"n": steps})
-
-
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [

@@ -21,6 +21,7 @@ class ScriptNode:
         self.run = SimpleNamespace(
             tenant_name=tenant, profile="pumps", profile_of=lambda _: "pumps", memo={}
         )
+        self.run.entity, self.run.position = "pump", 0
         node_type = NODE_TYPES[kind]
         self._handler = node_type.build(node_type.config(script=script, **fields), self.site)
 
@@ -30,6 +31,7 @@ class ScriptNode:
         return bool(self.run.memo)
 
     def start(self, sent):
+        self.run.position += 1
         return self._handler(self.run, sent)
 
     async def finish(self, outcome):

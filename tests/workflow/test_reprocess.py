@@ -214,6 +214,18 @@ async def test_rows_that_a_rerun_cannot_make_again_stay(world, node, reason):
     assert await tenant.readings() == [{"t": 1}]
 
 
+@pytest.mark.parametrize("into", ["telemetry", "[body, telemetry]"])
+@simulated
+async def test_a_row_stays_if_the_math_node_that_would_store_one_fails(world, into):
+    tenant = await world.tenant(SAVE)
+    await tenant.send("a", {"t": 0})
+    await tenant.drained()
+    node = f"{{type: math, expression: 1 / t, result: t, into: {into}}}"
+    await tenant.push(f"start: first\nnodes:\n  first: {node}")
+    assert list((await reprocess(tenant)).left) == ["main/first fails"]
+    assert await tenant.readings() == [{"t": 0}]
+
+
 @pytest.mark.parametrize("source", ["hop", "emit", "generator"])
 @simulated
 async def test_rows_of_another_source_in_the_same_millisecond_stay(world, source, monkeypatch):

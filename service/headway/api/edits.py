@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Literal, TypeVar
 
 import msgspec
 
 from headway.api.call import Call
 from headway.model.errors import NotFound
+from headway.rules.aside import read_aside
 from headway.rules.compiler import check_push
 from headway.store import ownership
 from headway.store.admin import Stale
@@ -17,8 +19,6 @@ T = TypeVar("T")
 SWITCH_WAIT_S = 2
 FIRST_POLL_S = 0.002
 SLOWEST_POLL_S = 0.05
-# A thread competes with the engine for the GIL, which pays only where the check is long.
-INLINE_CHECK_CHARACTERS_MAX = 2048
 
 
 class Laggard(msgspec.Struct):
@@ -47,9 +47,7 @@ async def edit(call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
 async def check_chains(
     sources: Mapping[str, str], previous: Mapping[str, str], levels: Mapping[str, int]
 ) -> list[str]:
-    if sum(map(len, [*sources.values(), *previous.values()])) <= INLINE_CHECK_CHARACTERS_MAX:
-        return check_push(sources, previous, levels)
-    return await asyncio.to_thread(check_push, sources, previous, levels)
+    return await read_aside(partial(check_push, sources, previous, levels), sources, previous)
 
 
 async def await_owners(

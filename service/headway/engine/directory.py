@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,6 +23,9 @@ from headway.model.errors import NotFound, Unavailable
 from headway.model.lanes import Lane
 from headway.model.orders import Orders
 from headway.model.tenant import TenantSettings
+from headway.rules.aside import read_aside
+from headway.rules.compiler import may_promote
+from headway.rules.promotion import Promotion, compile_promotion
 from headway.store import presence, registry
 from headway.store.interface import Store
 from headway.transport.interface import Stream, Transport, partition_of
@@ -50,6 +54,7 @@ class Tenant:
     topic_ids: dict[Lane, str] = field(default_factory=dict)
     revision: int = 0
     chains: dict[str, str] = field(default_factory=dict)
+    promotion: Promotion | None = None
     paused: frozenset[Lane] = frozenset()
     orders: Orders = field(default_factory=Orders)
     keys: dict[bytes, Key] = field(default_factory=dict)
@@ -68,6 +73,18 @@ class Tenant:
     def streams(self) -> list[Stream]:
         numbers = range(self.settings.partitions)
         return [Stream(self.name, lane, number) for lane in Lane for number in numbers]
+
+
+async def _promotion_of(
+    tenant: Tenant, chains: dict[str, str], levels: dict[str, int]
+) -> Promotion | None:
+    if not may_promote(chains):
+        return None
+    try:
+        return await read_aside(partial(compile_promotion, chains, levels), chains)
+    except Exception as error:  # One tenant's chains must not stop the directory.
+        log.warning("tenant %s keeps its last promotion rules: %s", tenant.name, error)
+        return tenant.promotion
 
 
 class Directory:
@@ -165,7 +182,10 @@ class Directory:
         if tenant is None or not tenant.envelopes.seals_with(row.secret):
             self._forget(id)
             tenant = Tenant(id, row.name, Envelopes(row.secret))
-        tenant.settings = msgspec.json.decode(row.settings, type=TenantSettings)
+        settings = msgspec.json.decode(row.settings, type=TenantSettings)
+        if (chains, settings.levels) != (tenant.chains, tenant.settings.levels):
+            tenant.promotion = await _promotion_of(tenant, chains, settings.levels)
+        tenant.settings = settings
         tenant.topic_ids = topic_ids
         tenant.orders = msgspec.json.decode(row.orders, type=Orders)
         tenant.revision, tenant.chains, tenant.version = row.revision, chains, row.version

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from headway.actors import Actor
 from headway.engine.context import Context
 from headway.engine.directory import Tenant
+from headway.rules.aside import is_large, read_aside
 from headway.rules.compiler import compile_revision
 from headway.rules.observing import Observer, observe
 from headway.rules.program import Program
-from headway.rules.scripts import Sandbox
+from headway.rules.scripts import Overruns, Sandbox
 from headway.store import registry
 
 SWITCH_S = 0.03
@@ -28,22 +29,23 @@ class RulesActor(Actor):
         self._context = context
         self._tenant = tenant
         self._switched = switched
-        self._chains = tenant.chains
+        self._wanted = tenant.revision, tenant.chains
+        self._overruns = Overruns(context.clock)
         self._programs: dict[int, Program] = {}
         self._attempted = asyncio.Event()
         self._observers: dict[object, Observer] = {}
 
     def configure(self) -> None:
-        tenant, settings = self._tenant, self._tenant.settings
+        tenant = self._tenant
         for sandbox in self.sandboxes.values():
-            sandbox.set_limits(settings.script_time_limit_ms, settings.script_memory_limit_mb)
-        stale = self.program is not None and self.program.revision != tenant.revision
-        if stale or self._chains != tenant.chains:
+            self._limit(sandbox)
+        if self._wanted != (tenant.revision, tenant.chains):
             if tenant.revision <= max(self._programs, default=0):
                 # The store was rewound, and will give these numbers to other revisions.
+                self.program = None
                 self._programs.clear()
                 self.sandboxes.clear()
-            self._chains = tenant.chains
+            self._wanted = tenant.revision, tenant.chains
             self._attempted.clear()
             self.scheduler.make_way(SWITCH_S)
             self.restart()
@@ -54,8 +56,13 @@ class RulesActor(Actor):
         await self._attempted.wait()
 
     async def start(self) -> None:
-        self.program, self._chains = None, self._tenant.chains
-        self.program = self._compile(self._tenant.revision, self._chains)
+        """The revision before goes on until this one is ready, or has failed."""
+        self._wanted = self._tenant.revision, self._tenant.chains
+        try:
+            self.program = await self._install(*self._wanted)
+        except Exception:
+            self.program = None
+            raise
 
     def status_changed(self) -> None:
         self._attempted.set()
@@ -82,14 +89,31 @@ class RulesActor(Actor):
         """An earlier revision, for a run that was suspended on it."""
         store = self._context.store.reserved
         chains = await store.read(registry.read_chains, self._tenant.id, revision)
-        return self.compiled(revision) or self._compile(revision, chains)
+        return self.compiled(revision) or await self._install(revision, chains)
 
-    def _compile(self, revision: int, chains: dict[str, str]) -> Program:
+    async def compile(self, revision: int, chains: dict[str, str]) -> tuple[Program, Sandbox]:
+        """A program of the caller's own."""
+        sandbox = Sandbox(clock=self._context.clock, overruns=self._overruns)
+
+        def work() -> Program:
+            program = compile_revision(revision, chains, sandbox)
+            if is_large(chains):  # Or its first message would load every script in one turn.
+                sandbox.load_all()
+            return program
+
+        program = await read_aside(work, chains)
+        self._limit(sandbox)
+        return program, sandbox
+
+    def _limit(self, sandbox: Sandbox) -> None:
         settings = self._tenant.settings
-        sandbox = Sandbox(
-            settings.script_time_limit_ms, settings.script_memory_limit_mb, self._context.clock
-        )
-        program = compile_revision(revision, chains, sandbox)
+        sandbox.set_limits(settings.script_time_limit_ms, settings.script_memory_limit_mb)
+        sandbox.isolated = settings.isolate_scripts
+
+    async def _install(self, revision: int, chains: dict[str, str]) -> Program:
+        program, sandbox = await self.compile(revision, chains)
+        if meanwhile := self.compiled(revision):
+            return meanwhile
         observe(program, self._watching())
         self._programs[revision], self.sandboxes[revision] = program, sandbox
         earlier = [n for n in self._programs if n not in (revision, self._tenant.revision)]

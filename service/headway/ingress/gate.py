@@ -1,7 +1,6 @@
 """What admission keeps for each tenant."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,15 +9,12 @@ from headway.engine.directory import Tenant
 from headway.engine.lanes import stream_depths
 from headway.ingress.quotas import Quota, backlog_bound
 from headway.model.device import DEFAULT_PROFILE
-from headway.model.errors import Invalid, Unavailable
+from headway.model.errors import Unavailable
 from headway.model.lanes import Lane
 from headway.model.message import Message
 from headway.model.tenant import LaneSettings
-from headway.rules.promotion import Promotion, compile_promotion
 
 _SURVEY_WAIT_S = 2
-
-log = logging.getLogger(__name__)
 
 
 class Gate:
@@ -32,17 +28,13 @@ class Gate:
         self.bounded = [False for _ in Lane]
         self._context = context
         self._settings: object = None
-        self._chains: object = None
-        self._compiled_from: object = None
-        self._promotion: Promotion | None = None
         self._first_survey: asyncio.Task[None] | None = None
 
     def update(self) -> None:
-        """Follow the tenant's settings and chains."""
-        settings, chains = self.tenant.settings, self.tenant.chains
-        if settings is self._settings and chains is self._chains:
+        """Follow the tenant's settings."""
+        if (settings := self.tenant.settings) is self._settings:
             return
-        self._settings, self._chains = settings, chains
+        self._settings = settings
         self.limits = tuple(settings.lane(lane) for lane in Lane)
         bounded = [backlog_bound(limits) is not None for limits in self.limits]
         if bounded != self.bounded:
@@ -50,16 +42,10 @@ class Gate:
         self.limited = any(bounded) or any(
             limits.tenant_rate_per_s or limits.device_rate_per_s for limits in self.limits
         )
-        if self._compiled_from != (chains, settings.levels):
-            self._compiled_from = (chains, settings.levels)
-            try:
-                self._promotion = compile_promotion(chains, settings.levels)
-            except Invalid as error:
-                log.warning("tenant %s keeps its last promotion rules: %s", self.tenant.name, error)
 
     def promote(self, messages: Sequence[Message]) -> None:
-        if self._promotion is not None:
-            self._promotion.promote(messages, self._profile_of)
+        if (promotion := self.tenant.promotion) is not None:
+            promotion.promote(messages, self._profile_of)
 
     def _profile_of(self, entity: str) -> str:
         device = self.tenant.devices.get(entity)

@@ -33,6 +33,7 @@ class TenantSettings(Struct, frozen=True, forbid_unknown_fields=True):
     shadow: bool = False
     script_time_limit_ms: Annotated[int, Meta(ge=10, le=5000)] = 500
     script_memory_limit_mb: Annotated[int, Meta(ge=2, le=256)] = 32
+    isolate_scripts: bool = False
 
     def lane(self, lane: Lane) -> LaneSettings:
         return self.high if lane is Lane.HIGH else self.normal

@@ -1,18 +1,23 @@
 """From the text of a tenant's chains to a program, and the checks of a push."""
 
-from collections.abc import Iterator, Mapping
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from headway.model.errors import Invalid
 from headway.model.lanes import ATTRIBUTES, TELEMETRY
+from headway.model.message import Message
 from headway.rules.chain_file import Node
 from headway.rules.fields import report_invalid
 from headway.rules.graph import Graph
-from headway.rules.node import Handler, Site
+from headway.rules.node import NODE_TYPES, Handler, Preparer, Site
 from headway.rules.nodes.routing import TypeSwitchConfig
 from headway.rules.nodes.timing import SetPriority
 from headway.rules.problems import ChainError, Problem, closest
 from headway.rules.program import ROOT_CHAIN, Program, Step
 from headway.rules.promotion import ranked_rules
+from headway.rules.run import Run
 from headway.rules.scripts import Sandbox
 
 DEFAULT_CHAINS = {
@@ -26,6 +31,9 @@ nodes:
   keep: {type: save_attributes}
 """
 }
+
+# Preparing is part of a turn. The nodes that it does not get to take one message at a time.
+PREPARING_S = 0.002
 
 _STORED_TYPES = (TELEMETRY, ATTRIBUTES)
 
@@ -43,15 +51,24 @@ def compile_revision(revision: int, sources: Mapping[str, str], sandbox: Sandbox
         step.next = {relation: to[0] for relation, to in routes.items() if len(to) == 1}
         step.fan_out = {relation: tuple(to) for relation, to in routes.items() if len(to) > 1}
     unchanged = graph.reached_unchanged()
+    preparers = [
+        site.prepare for node, (site, _) in built.items() if site.prepare and node in unchanged
+    ]
     return Program(
         revision,
         {name: steps[chain.start] for name, chain in graph.chains.items() if chain.start},
         {(step.chain, step.name): step for step in steps.values()},
         sites={(site.chain, site.name): site for site, _ in built.values()},
-        preparers=[
-            site.prepare for node, (site, _) in built.items() if site.prepare and node in unchanged
-        ],
+        preparers=[partial(_prepare_some, preparers)] if len(preparers) > 1 else preparers,
     )
+
+
+def _prepare_some(preparers: list[Preparer], run: Run, messages: Sequence[Message]) -> None:
+    deadline = time.thread_time() + PREPARING_S
+    for prepare in preparers:
+        prepare(run, messages)
+        if time.thread_time() > deadline:
+            return
 
 
 def check_push(
@@ -65,6 +82,13 @@ def check_push(
     graph.check()
     warnings = [*_lost_storage(graph, previous_sources), *_unused(graph), *_misspelt_types(graph)]
     return [str(warning) for warning in warnings]
+
+
+def may_promote(sources: Mapping[str, str]) -> bool:
+    """False spares a parse in search of promotion rules. An escape could spell one of the words."""
+    words = ["promote", *(name for name, kind in NODE_TYPES.items() if kind.promotes)]
+    signs = re.compile("|".join([*map(re.escape, words), r"\\[uUx\r\n]"]))
+    return any(map(signs.search, sources.values()))
 
 
 def _build_nodes(graph: Graph, sandbox: Sandbox) -> dict[Node, tuple[Site, Handler]]:

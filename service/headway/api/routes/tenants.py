@@ -28,7 +28,7 @@ FIRST_KEY = "default"
 ROWS_PER_DELETE = 5000
 # What one tenant takes of a shared node is for the operator to say.
 ADMIN_SETTINGS = (
-    *("weight", "script_time_limit_ms", "script_memory_limit_mb"),
+    *("weight", "script_time_limit_ms", "script_memory_limit_mb", "isolate_scripts"),
     *("high.backlog_max", "high.tenant_rate_per_s"),
     *("normal.backlog_max", "normal.tenant_rate_per_s"),
 )

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -11,6 +12,7 @@ from headway.engine.context import Context
 from headway.engine.delivery.failure import Blocked, CallFailed
 from headway.engine.delivery.guard import Guard, check_topic
 from headway.engine.directory import Tenant
+from headway.rules.aside import read_aside
 from headway.rules.call_builder import CallConfig, host_and_port
 from headway.rules.chain_file import Node
 from headway.rules.graph import Graph
@@ -27,7 +29,7 @@ _SECRET = re.compile(r"\$\{secret:([^}]+)\}")
 async def call_warnings(context: Context, tenant: Tenant, sources: Mapping[str, str]) -> list[str]:
     if not any(map(_CALL_TYPES.search, sources.values())):
         return []
-    graph = await asyncio.to_thread(Graph, sources)
+    graph = await read_aside(partial(Graph, sources), sources)
     calls = {node: node.config for node in graph.nodes if isinstance(node.config, CallConfig)}
     known = {row.name for row in await context.store.read(read_names, tenant.id)}
     guard = Guard(context.settings.allow_destination)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -20,6 +21,8 @@ from headway.model.lanes import CANCEL, LOAD, Lane
 from headway.model.message import Message
 from headway.model.names import DEVICE, split_entity_key
 from headway.model.orders import Repair
+from headway.rules.aside import read_aside
+from headway.rules.graph import Graph
 from headway.rules.nodes.storage import is_derived
 from headway.store import registry, repairs
 from headway.store.repairs import Tally
@@ -68,7 +71,9 @@ class Attempt:
         await self.drop_index()
         tenant, revision = self._tenure.tenant, self._repair.revision
         chains = await self._store.read(registry.read_chains, tenant.id, revision)
-        rerun = Rerun(self._tenure, revision, chains, self._start_ms)
+        program, _ = await self._tenure.actor.rules.compile(revision, chains)
+        graph = await read_aside(partial(Graph, chains), chains)
+        rerun = Rerun(self._tenure, program, graph, self._start_ms)
         async for message in by_arrival([self._histories[Lane.HIGH]]):
             if self._is_wanted(message):
                 self._doubts.note_cancel(message)

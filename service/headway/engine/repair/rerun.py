@@ -11,17 +11,16 @@ from headway.model.errors import TryLater
 from headway.model.lanes import TELEMETRY, Lane
 from headway.model.message import Message
 from headway.rules.chain_file import Node
-from headway.rules.compiler import compile_revision
 from headway.rules.graph import Graph
 from headway.rules.latest import Latest, LatestValues
 from headway.rules.lookups import Lookups
 from headway.rules.node import MISSING, SUCCESS, Handler, Later, Outcome
+from headway.rules.nodes.arithmetic import Math
 from headway.rules.nodes.gathering import Deduplicate
 from headway.rules.observing import Ended, observe
-from headway.rules.program import Step
+from headway.rules.program import Program, Step
 from headway.rules.relations import Relations
 from headway.rules.run import Run
-from headway.rules.scripts import Sandbox
 from headway.store import telemetry
 from headway.store.batch import Batch
 
@@ -37,9 +36,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 class Rerun:
     """It has its own program, state and batches, and nothing that it makes is ever committed."""
 
-    def __init__(
-        self, tenure: "Tenure", revision: int, chains: dict[str, str], start_ms: int
-    ) -> None:
+    def __init__(self, tenure: "Tenure", program: Program, graph: Graph, start_ms: int) -> None:
         self.entities: dict[str, dict[str, Any]] = {}
         """Each entity's slots."""
         live, limits = tenure.run, tenure.tenant.settings
@@ -49,14 +46,13 @@ class Rerun:
             *(live.tenant, live.tenant_name, live.partition, live.devices, live.envelopes),
             *(tenure.context.store, lambda: self._now, lambda: shadowed),
         )
-        self._run.revision, self._run.others = revision, []
+        self._run.revision, self._run.others = program.revision, []
         self._latest = self._run.helpers[LatestValues] = _LatestThen()
         self._run.helpers[Lookups] = live.helpers[Relations]
         self._start_of = tenure.start_of
-        sandbox = Sandbox(limits.script_time_limit_ms, limits.script_memory_limit_mb)
-        self._program = compile_revision(revision, chains, sandbox)
+        self._program = program
         self._obstacle: str | None = None
-        nodes = _on_the_way_to_storage(Graph(chains))
+        nodes = _on_the_way_to_storage(graph)
         self._storing = {(node.place.chain, node.name): node for node in nodes}
         self._unrepeatable = {k for k, n in self._storing.items() if _is_unrepeatable(n, nodes)}
         self.warming = Warming(nodes, start_ms)
@@ -109,11 +105,13 @@ _STAND_INS: dict[str, Handler] = dict.fromkeys(("delay", "log"), lambda run, mes
 
 
 def _on_the_way_to_storage(graph: Graph) -> set[Node]:
-    return graph.leading_to(
-        node
-        for node in graph.nodes
-        if node.type and TELEMETRY in (*node.type.stores, getattr(node.config, "into", None))
-    )
+    return graph.leading_to(filter(_stores_telemetry, graph.nodes))
+
+
+def _stores_telemetry(node: Node) -> bool:
+    if isinstance(node.config, Math):
+        return TELEMETRY in node.config.targets()
+    return node.type is not None and TELEMETRY in node.type.stores
 
 
 def _is_unrepeatable(node: Node, storing: set[Node]) -> bool:

@@ -55,6 +55,9 @@ class Math(Templated, frozen=True):
     ] = "body"
     decimals: Decimals = None
 
+    def targets(self) -> tuple[Target, ...]:
+        return (self.into,) if isinstance(self.into, str) else self.into
+
 
 @rule_node("math", {SUCCESS: "The result was set.", MISSING: "A name has no value and no default."})
 def math_node(config: Math, site: Site) -> Handler:
@@ -68,7 +71,7 @@ def math_node(config: Math, site: Site) -> Handler:
     variables = {name: Variable(name) for name in sorted(names - CONSTANTS.keys())}
     variables |= config.variables
     result_key = config.template(config.result, "result")
-    targets = (config.into,) if isinstance(config.into, str) else config.into
+    targets = config.targets()
 
     def handle(run: Run, message: Message, sources: Any = None) -> str | Route:
         values = dict(CONSTANTS)

@@ -44,7 +44,7 @@
     allowOverride(Object.prototype, name);
   }
   for (const name of Object.getOwnPropertyNames(globalThis)) {
-    const prototype = globalThis[name]?.prototype;
+    const prototype = getOwnPropertyDescriptor(globalThis, name).value?.prototype;
     if (!prototype) continue;
     const own = name.endsWith("Error") ? ["name", "message", "constructor"] : [];
     for (const key of ["toString", "valueOf", "toJSON", ...own]) allowOverride(prototype, key);

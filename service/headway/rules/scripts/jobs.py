@@ -7,7 +7,6 @@ from headway.rules.scripts.realm import Fault
 
 class Job(msgspec.Struct, frozen=True):
     tenant: str
-    prelude: str
     source: str
     arguments: tuple[str, str, str, str]
     time_limit_ms: int

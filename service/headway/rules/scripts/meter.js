@@ -15,6 +15,10 @@
       throw new InternalError("too much work");
     }
   };
+  // Put at the start of each catch block by source.py.
+  globalThis.$caught = (error) => {
+    if (error === null || error instanceof InternalError) charge(Infinity);
+  };
   const amount = (value) => (typeof value === "object" && value ? Infinity : value > 0 ? +value : 0);
   const size = (value) => {
     if (typeof value === "string" || isArray(value) || isView(value)) return value.length || 0;
@@ -41,10 +45,12 @@
   const search = (self, a) => size(self) * (1 + (size(a) >> 3));
 
   count(Array.prototype, "join reverse fill copyWithin shift unshift splice slice flat flatMap with"
-    + " toReversed toSpliced toLocaleString", receiver);
+    + " toReversed toSpliced toLocaleString forEach map filter some every reduce reduceRight",
+  receiver);
   count(Array.prototype, "concat indexOf lastIndexOf includes", both);
   count(String.prototype, "toUpperCase toLowerCase toLocaleUpperCase toLocaleLowerCase normalize"
-    + " localeCompare toWellFormed trim trimStart trimEnd", receiver);
+    + " localeCompare toWellFormed trim trimStart trimEnd match matchAll search", receiver);
+  count(RegExp.prototype, "test", argument);
   count(String.prototype, "indexOf lastIndexOf includes split", search);
   count(String.prototype, "replace replaceAll",
     (self, a, b) => search(self, a) + size(self) * (size(b) >> 3));
@@ -64,6 +70,7 @@
   // Its cost shows only in its result, which the memory limit bounds.
   const { stringify } = JSON;
   JSON.stringify = (value, replacer, space) => {
+    charge(argument(null, replacer));
     const text = stringify(value, replacer, space);
     charge(size(text));
     return text;
@@ -71,8 +78,26 @@
   count(globalThis, "atob btoa escape unescape encodeURI encodeURIComponent decodeURI"
     + " decodeURIComponent", argument);
 
+  // These bring code or numbers that source.py has not seen, or walk with no bound.
+  const refuse = () => charge(Infinity);
+  for (const kind of [() => {}, function* () {}, async () => {}, async function* () {}]) {
+    const prototype = Object.getPrototypeOf(kind);
+    const value = Object.assign(function () { refuse(); }, { prototype });
+    Object.defineProperty(value, "name", { value: prototype.constructor.name });
+    Object.defineProperty(prototype, "constructor", { value });
+  }
+  globalThis.Function = Function.prototype.constructor;
+  for (const name of ["BigInt", "BigInt64Array", "BigUint64Array"]) {
+    Object.defineProperty(globalThis, name, { get: refuse, configurable: true });
+  }
+  count(globalThis, "eval", refuse);
+  count(DataView.prototype, "getBigInt64 getBigUint64", refuse);
+  count(Array, "fromAsync", refuse);
+  count(String, "raw", (self, a) => size(a?.raw));
+  count(Iterator.prototype, "drop", (self, skipped) => amount(skipped));
+
   for (const name of Object.getOwnPropertyNames(globalThis)) {
-    if (!/.Array$|^ArrayBuffer$/.test(name)) continue;
+    if (!/^(?!Big).+Array$|^ArrayBuffer$/.test(name)) continue;
     const native = globalThis[name];
     globalThis[name] = native.prototype.constructor = new Proxy(native, {
       construct(target, parts, derived) {

@@ -1,5 +1,6 @@
 """One QuickJS context, frozen, with the scripts that have been loaded into it."""
 
+import re
 from collections.abc import Callable
 from importlib import resources
 from typing import NamedTuple
@@ -13,7 +14,7 @@ RESULT_LENGTH_MAX = 1_000_000
 GARBAGE_MAX_BYTES = 256 << 10
 FAILED = "!"
 # A failure with no room left for an error object throws null.
-_OUT_OF_MEMORY = ("InternalError: out of memory", "InternalError: string too long", "null")
+_OUT_OF_MEMORY = re.compile("(Internal|Syntax)Error: (out of memory|string too long)|null$")
 
 _METER, _CALLS, _HARDEN = (
     resources.files(__package__).joinpath(f"{name}.js").read_text()
@@ -41,17 +42,14 @@ class Fault(msgspec.Struct, frozen=True):
 
 
 class Realm:
-    def __init__(self, prelude: str, work_max: int | None = None) -> None:
+    def __init__(self, work_max: int | None = None) -> None:
         """`work_max` bounds the elements that built-in functions may touch in one call."""
         self._context = context = quickjs.Context()
         meter = context.eval(_METER)(work_max or float("inf"))
         self._wrap = context.eval(_CALLS)(RESULT_LENGTH_MAX, meter)
-        context.eval(prelude)
         context.eval(_HARDEN)
         # All code has the same file name, so scripts are told apart by starting further down.
-        self._lines_before = (
-            max(text.count("\n") for text in (_METER, _CALLS, _HARDEN, prelude)) + 1
-        )
+        self._lines_before = max(text.count("\n") for text in (_METER, _CALLS, _HARDEN)) + 1
         self._loaded: dict[str, Loaded] = {}
         self._own_bytes = self._used_bytes()
         self._time_s, self._memory_bytes = -1.0, 0
@@ -82,7 +80,7 @@ class Realm:
         return self.fault(*msgspec.json.decode(answer[1:]))
 
     def fault(self, cause: str, stack: str) -> Fault:
-        return Fault(cause, line_in(stack, self._lines_before), cause in _OUT_OF_MEMORY)
+        return Fault(cause, line_in(stack, self._lines_before), bool(_OUT_OF_MEMORY.match(cause)))
 
     def _used_bytes(self) -> int:
         return int(self._context.memory()["malloc_size"])

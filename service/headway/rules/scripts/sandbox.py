@@ -3,6 +3,7 @@
 import msgspec
 
 from headway.model.clock import Clock
+from headway.rules.scripts.overruns import Overruns
 from headway.rules.scripts.realm import Realm
 from headway.rules.scripts.script import SHORT_LIMIT_S, WORK_MAX, Script
 from headway.rules.scripts.source import check_syntax
@@ -24,21 +25,24 @@ class Sandbox:
         time_limit_ms: int = 500,
         memory_limit_mb: int = 32,
         clock: Clock = Clock(),  # noqa: B008 (frozen)
+        overruns: Overruns | None = None,
     ) -> None:
         self.time_limit_ms = time_limit_ms
         self.memory_limit_mb = memory_limit_mb
         self.clock = clock
+        self.overruns = overruns or Overruns(clock)
+        self.isolated = False
+        """Every call goes to a worker."""
         self._scripts: list[Script] = []
-        self._realms: dict[tuple[str, bool], Realm] = {}
+        self._realm: Realm | None = None
 
-    def compile(self, source: str, name: str = "", prelude: str = "") -> Script:
+    def compile(self, source: str, name: str = "") -> Script:
         """Check a function body without running it, or raise `Invalid`.
 
-        `name` stands for it in `quarantined`. `prelude` is trusted code that puts stateless
-        helpers on `globalThis`; scripts with the same prelude share a context.
+        `name` stands for it in `quarantined`.
         """
         check_syntax(source)
-        script = Script(self, source, name, prelude)
+        script = Script(self, source, name)
         self._scripts.append(script)
         return script
 
@@ -47,7 +51,6 @@ class Sandbox:
         if (time_limit_ms, memory_limit_mb) == (self.time_limit_ms, self.memory_limit_mb):
             return
         self.time_limit_ms, self.memory_limit_mb = time_limit_ms, memory_limit_mb
-        self.discard_realms()
         for script in self._scripts:
             script.quarantine.lift()
 
@@ -58,17 +61,20 @@ class Sandbox:
             if (held := script.quarantine).since_ms is not None
         ]
 
-    def realm(self, prelude: str, catches: bool) -> Realm:
-        """A script that catches errors would notice the short memory limit, so it has none."""
-        realm = self._realms.get((prelude, catches))
-        if realm is None:
-            realm = self._realms[prelude, catches] = Realm(prelude, WORK_MAX)
-            memory_mb = self.memory_limit_mb if catches else min(self.memory_limit_mb, SHORT_MB)
-            realm.set_limits(SHORT_LIMIT_S, memory_mb)
-        return realm
+    def realm(self) -> Realm:
+        if self._realm is None:
+            self._realm = Realm(WORK_MAX)
+            self._realm.set_limits(SHORT_LIMIT_S, SHORT_MB)
+        return self._realm
 
-    def discard_realms(self) -> None:
-        """Free whatever has piled up in the contexts; the next call makes a new one."""
-        self._realms.clear()
+    def load_all(self) -> None:
+        """Do now what each script's first call would."""
+        for script in self._scripts:
+            if script.guarded is not None:
+                script.load()
+
+    def discard_realm(self) -> None:
+        """Free whatever has piled up in the context; the next call makes a new one."""
+        self._realm = None
         for script in self._scripts:
             script.loaded = None

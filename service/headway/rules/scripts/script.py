@@ -15,10 +15,11 @@ from headway.model.message import Message
 from headway.model.names import split_entity_key
 from headway.rules.node import MISSING, Handler, Later, NodeFailure, Outcome, Site
 from headway.rules.scripts.jobs import Job, Reply
+from headway.rules.scripts.overruns import COUNTED_FROM_S, STALL_S
 from headway.rules.scripts.pool import POOL
 from headway.rules.scripts.quarantine import Quarantine
 from headway.rules.scripts.realm import FAILED, Interrupted, Loaded
-from headway.rules.scripts.source import can_catch, can_reach, keys_read, may_stall
+from headway.rules.scripts.source import can_reach, guarded, is_light, keys_read
 
 if TYPE_CHECKING:
     from headway.rules.run import Run
@@ -30,8 +31,7 @@ WORK_MAX = 150_000
 # Longer bodies take much of the short limit just to parse.
 SHORT_TEXT_MAX = 100_000
 # A call that QuickJS could not stop in time must prove itself for long before it comes back.
-STALL_S = 10 * SHORT_LIMIT_S
-QUICK_CALLS_PER_STALL = 2000
+QUICK_CALLS_PER_STALL = 1000
 # A call in bulk costs about a quarter of a single one, and has a single one's overhead to earn.
 USED_SHARE_MIN = 0.25
 BULK_MIN = 4
@@ -94,21 +94,21 @@ def _narrower(source: str) -> Callable[[str], str]:
 
 
 class Script:
-    def __init__(self, sandbox: "Sandbox", source: str, name: str, prelude: str) -> None:
+    def __init__(self, sandbox: "Sandbox", source: str, name: str) -> None:
         self.source = source
+        self.guarded = guarded(source)
+        """What is run in this process, if anything."""
         self.name = name
         self.quarantine = Quarantine(sandbox.clock)
         self.loaded: Loaded | None = None
         self.keeps_digits = True
         """A node that takes no numbers from the result may turn this off."""
         self._sandbox = sandbox
-        self._prelude = prelude
-        self._realm = partial(sandbox.realm, prelude, can_catch(source) or can_catch(prelude))
+        self._is_light = is_light(source)
         self._reads_metadata = can_reach(source, "metadata")
         self._reads_type = can_reach(source, "msgType")
-        self._quick_calls_owed: float = math.inf if may_stall(source) else 0
+        self._quick_calls_owed: float = 0 if self.guarded else math.inf
         """While above 0, calls go straight to a worker."""
-        self._stopwatch_s = time.perf_counter
         self._ahead: dict[int, str] = {}
         self._rest_chunks = 0
         self._next_rest_chunks = 1
@@ -125,14 +125,14 @@ class Script:
             message.type,
             _long_numbers(text) if self.keeps_digits and len(text) <= SHORT_TEXT_MAX else "",
         )
-        quick = not self._quick_calls_owed and len(text) <= SHORT_TEXT_MAX
-        if quick and (answer := self._call_here(arguments)):
+        quick = len(text) <= SHORT_TEXT_MAX and self._may_run_here()
+        if quick and (answer := self._call_here(run, arguments)):
             return then(run, message, answer)
         self.quarantine.admit()
         if self.keeps_digits and len(text) > SHORT_TEXT_MAX:
             arguments = (*arguments[:3], _long_numbers(text))
         limits = self._sandbox.time_limit_ms, self._sandbox.memory_limit_mb
-        job = Job(run.tenant_name, self._prelude, self.source, arguments, *limits)
+        job = Job(run.tenant_name, self.source, arguments, *limits)
         return Later(partial(POOL.run, job), lambda reply: then(run, message, self._take(reply)))
 
     def handler(self, site: Site, then: Then, needs: Sequence[str] = ()) -> Handler:
@@ -157,6 +157,11 @@ class Script:
 
         return handle
 
+    def load(self) -> Loaded:
+        assert self.guarded is not None
+        self.loaded = self._sandbox.realm().load(self.guarded)
+        return self.loaded
+
     def _prepare(self, run: "Run", messages: Sequence[Message]) -> None:
         """Work out a chunk's results in one call, for the handler to pick up."""
         # Partitions take turns, so only this memo's own last chunk is sure to have been run.
@@ -168,7 +173,7 @@ class Script:
         if self._rest_chunks:
             self._rest_chunks -= 1
             return
-        if len(messages) < BULK_MIN or self._quick_calls_owed:
+        if len(messages) < BULK_MIN or not self._may_run_here():
             return
         texts = ",".join([message.text for message in messages])
         if len(texts) > BULK_TEXT_MAX:
@@ -194,9 +199,11 @@ class Script:
         self._rest_chunks = self._next_rest_chunks
         self._next_rest_chunks = min(2 * self._next_rest_chunks, REST_CHUNKS_MAX)
 
-    def _load(self) -> Loaded:
-        self.loaded = self._realm().load(self.source)
-        return self.loaded
+    def _may_run_here(self) -> bool:
+        sandbox = self._sandbox
+        if self._quick_calls_owed or sandbox.isolated:
+            return False
+        return self._is_light or not sandbox.overruns.is_barred()
 
     def _call_in_bulk(self, run: "Run", messages: Sequence[Message], texts: str) -> list[str]:
         metadata = types = ""
@@ -205,41 +212,37 @@ class Script:
             metadata = _encode(each).decode()
         if self._reads_type:
             types = _encode([message.type for message in messages]).decode()
-        many = (self.loaded or self._load()).many
-        started = time.thread_time()
-        try:
-            answers = many(texts, metadata, types)
-        except Interrupted:
-            answers = ""
-        self._note_stall(time.thread_time() - started)
+        answers = self._enter((self.loaded or self.load()).many, (texts, metadata, types), None)
         return answers.split("\n") if answers else []
 
-    def _call_here(self, arguments: tuple[str, str, str, str]) -> str:
+    def _call_here(self, run: "Run", arguments: tuple[str, str, str, str]) -> str:
         """The result, or "" if only a worker can tell."""
-        one = (self.loaded or self._load()).one
-        started = self._stopwatch_s()
-        try:
-            answer = one(*arguments)
-        except Interrupted:
-            answer = ""
-        if (took_s := self._stopwatch_s() - started) > STALL_S:
-            # Wall time is cheap to read but may be other processes' doing. CPU time is proof.
-            if self._stopwatch_s is time.thread_time:
-                self._note_stall(took_s)
-            self._stopwatch_s = time.thread_time
+        answer = self._enter((self.loaded or self.load()).one, arguments, run)
         if answer and answer[0] != FAILED:
             return answer
         if answer:
-            fault = self._realm().fault_in(answer)
+            fault = self._sandbox.realm().fault_in(answer)
             if not fault.out_of_memory:
                 raise NodeFailure(str(fault))
-        if self._realm().is_cluttered():
-            self._sandbox.discard_realms()
+        if self._sandbox.realm().is_cluttered():
+            self._sandbox.discard_realm()
         self._quick_calls_owed = max(self._quick_calls_owed, 1)
         return ""
 
-    def _note_stall(self, cpu_s: float) -> None:
-        self._quick_calls_owed += QUICK_CALLS_PER_STALL * (cpu_s // STALL_S)
+    def _enter(
+        self, function: Callable[..., str], arguments: tuple[str, ...], run: "Run | None"
+    ) -> str:
+        overruns = self._sandbox.overruns
+        started = overruns.start()
+        try:
+            answer = function(*arguments)
+        except Interrupted:
+            answer = ""
+        if (wall_s := time.perf_counter() - started) > COUNTED_FROM_S:
+            cpu_s = overruns.cpu_of(wall_s)
+            self._quick_calls_owed += QUICK_CALLS_PER_STALL * (cpu_s // STALL_S)
+            overruns.add(cpu_s, run and (id(run), run.entity, run.position))
+        return answer
 
     def _take(self, reply: Reply) -> str:
         if reply.hit_limit or reply.cpu_s > SHORT_LIMIT_S / 2:

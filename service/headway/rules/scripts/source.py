@@ -9,6 +9,9 @@ import quickjs
 from headway.model.errors import Invalid
 
 SOURCE_LENGTH_MAX = 100_000
+LIGHT_LENGTH_MAX = 300
+# Each costs a parse of the script.
+KEYWORDS_CHECKED_MAX = 32
 PARAMETERS = ("msg", "metadata", "msgType")
 
 _SIGNATURE = f"({', '.join(PARAMETERS)})"
@@ -24,6 +27,12 @@ _RESERVED = re.compile(
 # The ways to a parameter that do not spell its name.
 _HIDDEN = re.compile(r"arguments|eval|\\u")
 _LINE = re.compile(r"^ +at .*<\w+>:(\d+):\d+\)?$", re.MULTILINE)
+_GOES_ON_AFTER_ERRORS = re.compile(r"(?<![\w$.])(?:catch|finally|async|import)(?![\w$])")
+_CATCH = re.compile(r"catch\s*+(?:\(\s*+([\w$]++)\s*+\)\s*+)?\{")
+_BIG_INT = re.compile(r"Big(Int|Uint)|\b([0-9_]++|0[xobXOB][0-9a-fA-F_]++)n\b")
+# The bracket that calls and loops need, and what makes a function or a larger value.
+_HEAVY = re.compile(r"[(`+\\]|\.\.\.|=>|\)\s*+(?:\{|/[/*]|<!|-->)")
+_GROUPING = re.compile(r"(?:^|[-&|!=<>?:*,;]|(?<![\w$.#])(?:if|return))[ \t(]*+")
 _parsers = local()
 
 
@@ -65,14 +74,45 @@ def keys_read(source: str) -> set[str] | None:
     return None if "" in keys or whole or not source.isascii() or _HIDDEN.search(source) else keys
 
 
-def can_catch(source: str) -> bool:
-    """Whether it might go on after an error."""
-    return bool(re.search(r"catch|finally|async|import|eval|Function|constructor", source))
+def is_light(source: str) -> bool:
+    """Whether it is a few comparisons or the like, which cannot repeat work or grow a value."""
+    return (
+        len(source) <= LIGHT_LENGTH_MAX
+        and source.isascii()
+        and not _HEAVY.search(_GROUPING.sub(lambda found: found[0].replace("(", ""), source))
+    )
 
 
-def may_stall(source: str) -> bool:
-    """Arithmetic on huge BigInts can take seconds a step, and an operator cannot be metered."""
-    return bool(re.search(r"Big(Int|Uint)|\b([0-9_]++|0[xob][0-9a-fA-F_]++)n\b", source))
+def guarded(source: str) -> str | None:
+    """The script as the server's process runs it, or None if it must always run in a worker.
+
+    There its memory is short, and it must not notice: each `catch` first shows its error to
+    `$caught` in meter.js. Arithmetic on huge BigInts takes seconds a step, and has no meter.
+    """
+    keywords = list(_GOES_ON_AFTER_ERRORS.finditer(source))
+    if _BIG_INT.search(source) or len(keywords) > KEYWORDS_CHECKED_MAX:
+        return None
+    for keyword in reversed(keywords):
+        if _is_code(source, keyword.start()):
+            if not (catch := _CATCH.match(source, keyword.start())):
+                return None
+            error = catch[1] or "$error"
+            opening = f"catch({error}){{$caught({error});" + "\n" * catch[0].count("\n")
+            source = source[: catch.start()] + opening + source[catch.end() :]
+    return source if not keywords or _parses(source) else None
+
+
+def _is_code(source: str, at: int) -> bool:
+    """Only a string, a comment or a regular expression may hold an "@"."""
+    return not _parses(f"{source[:at]}@{source[at:]}")
+
+
+def _parses(source: str) -> bool:
+    try:
+        check_syntax.__wrapped__(source)
+    except Invalid:
+        return False
+    return True
 
 
 def as_functions(source: str) -> str:

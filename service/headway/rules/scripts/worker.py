@@ -18,7 +18,7 @@ KILL_GRACE_S = 0.25
 REALMS_MAX = 32
 
 # A context a script, so that none is left with another's garbage. The least recently used is first.
-_realms: dict[tuple[str, str, str], Realm] = {}
+_realms: dict[tuple[str, str], Realm] = {}
 
 
 def _attempt(job: Job, realm: Realm) -> Reply:
@@ -47,9 +47,9 @@ def _attempt(job: Job, realm: Realm) -> Reply:
 
 
 def _run(job: Job) -> Reply:
-    key = job.tenant, job.prelude, job.source
+    key = job.tenant, job.source
     used = _realms.pop(key, None)
-    realm = used or Realm(job.prelude)
+    realm = used or Realm()
     reply = _attempt(job, realm)
     if used and isinstance(reply.result, Fault) and reply.result.out_of_memory:
         del used, realm
