@@ -8,7 +8,6 @@ from msgspec import Meta
 from headway.model.message import Message
 from headway.model.names import DEVICE, split_entity_key
 from headway.rules.alarms import Alarm, AlarmType, with_alarm
-from headway.rules.edits import json_of
 from headway.rules.run import Run
 
 Severity = Literal["critical", "major", "minor", "warning", "indeterminate"]
@@ -25,11 +24,15 @@ def alarm_message(cause: Message, alarm: Alarm, emit: str) -> Message:
     message = with_alarm(cause, alarm)
     if emit == "reading":
         return message
-    body: dict[str, Any] = alarm._asdict() | {"details": msgspec.Raw(alarm.details)}
+    return msgspec.structs.replace(message, type="alarm").with_body(alarm_body(alarm))
+
+
+def alarm_body(alarm: Alarm) -> dict[str, Any]:
+    body = alarm._asdict() | {"details": msgspec.Raw(alarm.details)}
     kind, body["device"] = split_entity_key(body.pop("entity"))
     if kind != DEVICE:
         body["kind"] = kind
-    return msgspec.structs.replace(message, type="alarm").with_text(json_of(body))
+    return body
 
 
 def clear_with(run: Run, alarm_type: AlarmType, cause: Message, details: str) -> Alarm | None:

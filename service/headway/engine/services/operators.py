@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 
 import msgspec
-from msgspec import Raw
 
 from headway.engine.current import with_row
 from headway.engine.job import KindHandler, Service
 from headway.model import lanes
 from headway.model.message import Message
 from headway.model.signals import AttributesRemoval, AttributesUpdate
+from headway.rules.alarm_messages import alarm_body
 from headway.rules.alarms import Alarm, AlarmType, with_alarm
 from headway.rules.attributes import set_attribute
 from headway.rules.node import Later
@@ -40,11 +40,7 @@ class Operators(Service):
             alarm = AlarmType(stored.type).clear_by_hand(run, stored, request)
         else:
             alarm = AlarmType(stored.type).acknowledge(run, stored, request.time)
-        if alarm is None:
-            return None
-        body = alarm._asdict() | {"details": Raw(alarm.details)}
-        body["device"] = body.pop("entity")
-        return with_alarm(request.with_body(body), alarm)
+        return alarm and with_alarm(request.with_body(alarm_body(alarm)), alarm)
 
     def _update_attributes(self, request: Message) -> Message:
         update = msgspec.json.decode(request.text, type=AttributesUpdate)
