@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler
 
 from headway.api.call import Services
 from headway.api.console import add_console_routes
-from headway.api.problems import answer_problems, protocol_log
+from headway.api.problems import answer_problems
 from headway.api.routes import all_routes
 from headway.api.routing import Route
 from headway.engine.context import Context
@@ -18,9 +18,7 @@ from headway.ingress.http import add_device_routes
 def create_app(
     context: Context, admission: Admission, admin_token: str, is_ready: Callable[[], bool]
 ) -> web.Application:
-    # There is no access log, since the paths of the device routes hold tokens.
-    logs = {"access_log": None, "logger": protocol_log}
-    app = web.Application(middlewares=[answer_problems], handler_args=logs)
+    app = web.Application(middlewares=[answer_problems])
     add_device_routes(app, context, admission)
     add_console_routes(app)
     services = Services(context, admission, admin_token, is_ready)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from http import HTTPStatus
 
 import msgspec
@@ -54,25 +55,27 @@ async def answer_problems(request: web.Request, handler: Handler) -> web.StreamR
         return response
     except web.HTTPMethodNotAllowed as error:
         allowed = ", ".join(sorted(error.allowed_methods))
-        response = _problem(error.status, f"this path takes {allowed}, not {error.method}", [])
+        response = _problem(error.status, f"this path takes {allowed}, not {error.method}")
         response.headers["Allow"] = allowed
         return response
     except web.HTTPNotFound as error:
-        return _problem(error.status, "no route has this path; /openapi.json lists them", [])
+        return _problem(error.status, "no route has this path; /openapi.json lists them")
     except web.HTTPError as error:
-        return _problem(error.status, error.text or error.reason, [])
+        return _problem(error.status, error.text or error.reason)
     except Exception:
         # The route's pattern is logged, since the path itself may hold a device's token.
         resource = request.match_info.route.resource
         log.exception("%s %s failed", request.method, resource.canonical if resource else "?")
-        return _problem(500, "an internal error; the server's log has the cause", [])
+        return _problem(500, "an internal error; the server's log has the cause")
 
 
-def _problem(status: int, detail: str, problems: list[Problem]) -> web.Response:
-    printable = detail.encode(errors="backslashreplace").decode()
-    document = ProblemDocument(
-        "about:blank", HTTPStatus(status).phrase, status, printable, problems
+def problem_body(status: int, detail: str, problems: Sequence[Problem] = ()) -> bytes:
+    title, printable = HTTPStatus(status).phrase, detail.encode(errors="backslashreplace").decode()
+    return msgspec.json.encode(
+        ProblemDocument("about:blank", title, status, printable, [*problems])
     )
-    return web.Response(
-        body=msgspec.json.encode(document), status=status, content_type=PROBLEM_JSON
-    )
+
+
+def _problem(status: int, detail: str, problems: Sequence[Problem] = ()) -> web.Response:
+    body = problem_body(status, detail, problems)
+    return web.Response(body=body, status=status, content_type=PROBLEM_JSON)

@@ -4,6 +4,8 @@
 REQUEST_BYTES_MAX = 4 << 20
 REQUEST_MESSAGES_MAX = 50_000
 REQUEST_SILENCE_S = 30
+# Far below NB-IoT's 2,000, and enough that a byte now and then holds no connection.
+REQUEST_BYTES_PER_S_MIN = 100
 RELAXED_JSON_BYTES_MAX = 16 << 10
 
 # With metadata, three names of up to 1,020 bytes and the envelope: under Kafka's 1,000,000.

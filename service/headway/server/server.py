@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -17,31 +17,16 @@ from headway.engine.node import NodeActor
 from headway.engine.topics import inspect_topics, watch_topics
 from headway.ingress.admission import Admission
 from headway.model.clock import Clock
-from headway.model.errors import Conflict, Unavailable
+from headway.model.errors import Unavailable
 from headway.model.settings import Settings
 from headway.monitoring.metrics import Metrics
 from headway.server import setup
 from headway.server.doctor import examine
+from headway.server.listener import listening
 from headway.server.parts import PARTS
 from headway.server.waiting import wait_for
 
 log = logging.getLogger(__name__)
-
-
-@asynccontextmanager
-async def _listening(settings: Settings, port: int, app: web.Application) -> AsyncIterator[str]:
-    # The paths of the device routes hold tokens, so there is no access log.
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=settings.drain_timeout_s / 4)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, settings.host, port, backlog=1024).start()
-        except OSError as error:
-            raise Conflict(f"cannot listen on {settings.host}:{port}: {error.strerror}") from None
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
 
 
 class Server:
@@ -80,7 +65,7 @@ class Server:
 
     async def _start(self, settings: Settings, clock: Clock) -> None:
         setup.check_settings(settings)
-        cleanup, probes = self._cleanup, partial(_listening, settings, settings.port)
+        cleanup, probes = self._cleanup, partial(listening, settings, settings.port)
         context = self.context = await wait_for(partial(self._connect, settings, clock), probes)
         self.admin_token = settings.admin_token or setup.embedded_admin_token(settings)
         heartbeat, admission = Heartbeat(context), Admission(context)
@@ -136,7 +121,7 @@ class Server:
             engine.stop()
 
     async def _listen(self, app: web.Application, port: int) -> str:
-        return await self._cleanup.enter_async_context(_listening(self.context.settings, port, app))
+        return await self._cleanup.enter_async_context(listening(self.context.settings, port, app))
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

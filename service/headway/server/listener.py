@@ -1,0 +1,113 @@
+"""An HTTP port whose clients can hold only so many connections, and only for so long."""
+
+import asyncio
+import resource
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import Any, cast
+
+from aiohttp import hdrs, web
+
+from headway.api.problems import PROBLEM_JSON, problem_body, protocol_log
+from headway.model.errors import Conflict
+from headway.model.settings import Settings
+
+CONNECTIONS_MAX = 50_000
+# Left for the log and the store, however many clients connect.
+RESERVED_FILES = 500
+# Above the 60 to 90 seconds for which proxies keep a connection, so that they close it first.
+IDLE_S = 120
+HEADER_BYTES_MAX = 8190
+HEADERS_MAX = 128
+
+_FULL_BODY = problem_body(503, "this node has as many connections as it can take")
+_FULL = (
+    f"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 5\r\n"
+    f"Content-Type: {PROBLEM_JSON}\r\nContent-Length: {len(_FULL_BODY)}\r\n\r\n"
+).encode() + _FULL_BODY
+
+
+@asynccontextmanager
+async def listening(settings: Settings, port: int, app: web.Application) -> AsyncIterator[str]:
+    """Serve `app`, and give its URL."""
+    runner = web.AppRunner(app, shutdown_timeout=settings.drain_timeout_s / 4)
+    await runner.setup()
+    server, peers = cast(web.Server, runner.server), set[_Connection]()
+    try:
+        try:
+            listener = await asyncio.get_running_loop().create_server(
+                lambda: _Connection(server, peers), settings.host, port, backlog=1024
+            )
+        except OSError as error:
+            raise Conflict(f"cannot listen on {settings.host}:{port}: {error.strerror}") from None
+        with closing(listener):
+            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+            port = listener.sockets[0].getsockname()[1]
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    finally:
+        await runner.cleanup()
+
+
+class _Connection(web.RequestHandler):
+    def __init__(self, server: web.Server, peers: set["_Connection"]) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # The paths of the device routes hold tokens.
+            logger=protocol_log,
+            keepalive_timeout=IDLE_S,
+            max_line_size=HEADER_BYTES_MAX,
+            max_field_size=HEADER_BYTES_MAX,
+            max_headers=HEADERS_MAX,
+        )
+        self._peers = peers
+        self._reader_check: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._peers.add(self)
+        if len(self._peers) > CONNECTIONS_MAX or _files_are_short(transport):
+            cast(asyncio.Transport, transport).write(_FULL)
+            self.force_close()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._peers.discard(self)
+        self._stop_checking()
+        super().connection_lost(exc)
+
+    def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, *rest: Any
+    ) -> Any:
+        # aiohttp reads on to the end of a refused body, and would inflate it without a pause.
+        if not request.content.is_eof() and hdrs.CONTENT_ENCODING in request.headers:
+            resp.force_close()
+            self.close()
+        return super().finish_response(request, resp, *rest)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        if self.transport is not None:
+            self._check_reader(self.transport, None)
+
+    def resume_writing(self) -> None:
+        self._stop_checking()
+        super().resume_writing()
+
+    def _check_reader(self, transport: asyncio.Transport, unsent_before: int | None) -> None:
+        """An answer that its client has stopped reading would stay in memory."""
+        if (unsent := transport.get_write_buffer_size()) == unsent_before:
+            transport.abort()
+        else:
+            later = asyncio.get_running_loop().call_later
+            self._reader_check = later(IDLE_S, self._check_reader, transport, unsent)
+
+    def _stop_checking(self) -> None:
+        if self._reader_check is not None:
+            self._reader_check.cancel()
+
+
+def _files_are_short(transport: asyncio.BaseTransport) -> bool:
+    """A new socket gets the lowest free number, so at least that many files are open."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    number: int = transport.get_extra_info("socket").fileno()
+    return files != resource.RLIM_INFINITY and number >= files - min(RESERVED_FILES, files // 4)
