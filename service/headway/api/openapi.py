@@ -23,6 +23,9 @@ from headway.model.lanes import ATTRIBUTES, TELEMETRY
 
 Json = dict[str, Any]
 
+# A device route takes those of these that its summary names.
+_DEVICE_QUERY = {"timeout": int, "clientKeys": str, "sharedKeys": str}
+
 
 class _Schemas:
     """Hands out empty schemas and fills them in together, so that they share their components."""
@@ -54,7 +57,7 @@ def document() -> bytes:
     for type in (TELEMETRY, ATTRIBUTES):
         paths[f"/api/v1/{{token}}/{type}"] = {"post": _device_upload(type, schemas)}
     for method, path, handler in polls.ROUTES:
-        paths.setdefault(path, {})[method.lower()] = _device_route(path, handler, schemas)
+        paths.setdefault(path, {})[method.lower()] = _device_route(method, path, handler, schemas)
     problem = {"description": "An error."} | schemas.content({PROBLEM_JSON: ProblemDocument})
     whole = {
         "openapi": "3.1.0",
@@ -109,7 +112,7 @@ def _parameter(name: str, place: str, schema: Json, required: bool = False) -> J
 def _responses(answer: Any, statuses: tuple[int, ...], schemas: _Schemas) -> Json:
     content: Json = {}
     if answer is type(None):
-        statuses = (204,)
+        statuses = tuple(202 if code == 202 else 204 for code in statuses)
     elif answer is web.StreamResponse:
         content = {"content": {"text/event-stream": {}}}
     elif get_args(answer)[:1] == (web.StreamResponse,):  # annotated with its media type
@@ -140,17 +143,22 @@ def _device_upload(type: str, schemas: _Schemas) -> Json:
     }
 
 
-def _device_route(path: str, handler: Any, schemas: _Schemas) -> Json:
+def _device_route(method: str, path: str, handler: Any, schemas: _Schemas) -> Json:
     names = [part[1:-1] for part in path.split("/") if part.startswith("{")]
+    parameters = [_parameter(name, "path", schemas.of(str), required=True) for name in names]
+    for name, type in _DEVICE_QUERY.items():
+        if f"`{name}`" in handler.__doc__:
+            parameters.append(_parameter(name, "query", schemas.of(type)))
+    body = {"requestBody": {"required": True} | schemas.content({JSON: Json})}
     return {
         "operationId": handler.__name__,
         "tags": ["device API"],
         "summary": handler.__doc__,
         "x-access": "device" if "token" in names else "provisioning",
         "security": [],
-        "parameters": [_parameter(name, "path", schemas.of(str), required=True) for name in names],
+        "parameters": parameters,
         "responses": _responses(web.Response, (200,), schemas),
-    }
+    } | (body if method == "POST" else {})
 
 
 if __name__ == "__main__":

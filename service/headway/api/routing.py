@@ -18,6 +18,7 @@ from aiohttp import web
 from headway.api.access import Access, authorize
 from headway.api.call import Call, Services
 from headway.ingress.bodies import read_body
+from headway.ingress.faults import check_no_nul, explain
 from headway.model.errors import Invalid
 from headway.model.names import check_name
 
@@ -67,7 +68,7 @@ class Route:
         if isinstance(answer, web.StreamResponse):
             return answer
         if answer is None:
-            return web.Response(status=204)
+            return web.Response(status=202 if call.status == 202 else 204)
         return web.Response(
             body=msgspec.json.encode(answer),
             status=call.status,
@@ -87,7 +88,10 @@ class Route:
             _read_query(request, Parameters)
         if "body" in types:
             data = await read_body(request, self.body_bytes_max)
-            arguments["body"] = data if types["body"] is bytes else decode_json(data, types["body"])
+            arguments["body"] = data
+            if types["body"] is not bytes:
+                arguments["body"] = decode_json(data, types["body"])
+                check_no_nul(data)
         return arguments
 
 
@@ -142,7 +146,10 @@ def _read_query(request: web.Request, type: type[msgspec.Struct]) -> Any:
 
 
 def decode_json(data: bytes, type: Any) -> Any:
+    text = data.removeprefix(codecs.BOM_UTF8).strip() or b"{}"
     try:
-        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8).strip() or b"{}", type=type)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Invalid(f"the body: {error}") from None
+        return msgspec.json.decode(text, type=type)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"the body: {str(error)[:300]}") from None
+    except (ValueError, RecursionError) as error:
+        raise explain(text, error) from None

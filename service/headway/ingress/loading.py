@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from headway.engine.directory import Tenant
 from headway.ingress.admission import Admission
+from headway.ingress.faults import check_no_nul
 from headway.ingress.fields import read_ts
 from headway.ingress.values import as_readings, read_value
 from headway.model.entities import (
@@ -71,6 +72,7 @@ class Load:
             if index and not index % ITEMS_PER_SLICE:
                 await admission.give_way()
             try:
+                check_no_nul(bytes(text))
                 self._add(_decode_item(text))
             except (Invalid, TooLarge) as error:
                 raise type(error)(f"item {index}: {error}") from None

@@ -13,9 +13,10 @@ from headway.api.edits import Laggard, await_owners, check_chains, edit
 from headway.api.paging import Page, Paging, Serial, Text, page_of, read_cursor
 from headway.api.routing import JSON, TENANT, Parameters, Routes, decode_json
 from headway.engine.delivery.review import call_warnings
-from headway.model.errors import Conflict, NotFound
+from headway.model.errors import Conflict, Invalid, NotFound
 from headway.rules.chain_text import read_chain_file
 from headway.rules.document import SOURCE_BYTES_MAX
+from headway.rules.graph import CHAINS_MAX
 from headway.store import admin, registry
 
 ALL_CHAINS_BYTES_MAX = 16 * 1024 * 1024
@@ -107,6 +108,8 @@ async def put_chain(call: Call, name: str, query: PushOptions, body: bytes) -> P
 )
 async def put_chains(call: Call, body: AllChains) -> Pushed:
     """Replace all the chains in one revision."""
+    if len(body.chains) > CHAINS_MAX:  # Reading millions of tiny ones would hold the event loop.
+        raise Invalid(f"a tenant has at most {CHAINS_MAX} chains, not {len(body.chains):,}")
     sources = {name: _read_source(name, bytes(raw)) for name, raw in body.chains.items()}
     return await _push(call, body, "chains.push", "", lambda _: sources)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import msgspec
 from msgspec import Raw
 
 from headway.api.access import Access
@@ -9,6 +10,7 @@ from headway.api.call import Call
 from headway.api.edits import await_owners
 from headway.api.routes.telemetry import Point
 from headway.api.routing import TENANT, Routes
+from headway.ingress.values import read_value
 from headway.model.errors import NotFound
 from headway.model.names import check_name
 from headway.store import tenant_attributes
@@ -26,6 +28,7 @@ async def get_tenant_attributes(call: Call) -> dict[str, Point]:
 @routes.add("POST", TENANT + "/attributes", Access.WRITE, statuses=(200, 202))
 async def set_tenant_attributes(call: Call, body: dict[str, Raw]) -> dict[str, Point]:
     """Set some of the tenant's attributes; null deletes one. 202: not every owner knows yet."""
+    read_value(msgspec.json.encode(body))
     texts = {check_name(key, "an attribute's key"): str(raw, "utf-8") for key, raw in body.items()}
     await _change(call, "set", {k: None if text == "null" else text for k, text in texts.items()})
     return await get_tenant_attributes(call)
