@@ -142,7 +142,11 @@ def test_a_lone_mark_before_three_digits_is_ambiguous_except_between_commas(read
         ("time,t,t\n1709287200,1,2\n", "line 1: two columns are called 't'"),
         ("time,t\n" + "9" * 2_000_000, "line 2: is longer than"),
         ('{"ts": 1709287200, "t": 1}\n{"t": 2}', "line 2: no column is called ts"),
-        ('{"ts": 1709287200, "t": NaN}', "line 1: .* is not one JSON object"),
+        ('{"ts": 1709287200, "t": NaN}', 'line 1: field "t" is NaN'),
+        ('[\n  {"ts": 1709287200, "t": 1}\n]', "line 1: each line must be one JSON object; jq"),
+        ('{"ts": 1709287200, "t": 1,}', "line 1: the line is not valid JSON near .*trailing comma"),
+        (CLEAN + "Total,1195.5,\n", "line 4: 'Total' is not a date"),
+        ("time," + ",".join(f"c{n}" for n in range(100_000)) + ",c9\n", "called 'c9'"),
     ],
     ids=lambda value: value[-30:],
 )

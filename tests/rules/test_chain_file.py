@@ -202,6 +202,8 @@ UNREADABLE = {
     "must be a map": "- a",
     "spaces, not tabs": "nodes:\n\ta: b",
     "line 1 holds a no-break space": "name:\xa0main\nstart: a",
+    "the Markdown fence": "```yaml\nstart: a\n```",
+    "line 2 starts with //": '{\n  // note\n  "start": "a"}',
     "in quotes or under": "script: return a ? b : c",
     "line 2: the control character U+0000": "a: ü\nb: \0",
     "not Unicode": "a: \ud800",

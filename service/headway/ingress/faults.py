@@ -42,7 +42,7 @@ def check_numbers(text: bytes) -> None:
         raise _fault(text, found.start(), "is a number out of range")
 
 
-def explain(text: bytes, error: Exception) -> Invalid:
+def explain(text: bytes, error: Exception, what: str = "the body") -> Invalid:
     """A decoder's error in the sender's terms."""
     if isinstance(error, RecursionError):
         return too_deep()
@@ -61,7 +61,7 @@ def explain(text: bytes, error: Exception) -> Invalid:
         return _fault(text, position, "is NaN or infinite; send null or leave it out")
     near = shown(text[max(0, position - 16) : position + 16].decode(errors="replace"))
     cause = str(error).removeprefix("JSON is malformed: ")
-    return Invalid(f"the body is not valid JSON near {near}: {cause}")
+    return Invalid(f"{what} is not valid JSON near {near}: {cause}")
 
 
 def too_deep(key: str = "") -> Invalid:

@@ -29,6 +29,7 @@ _DECIMAL = re.compile(r"[-+]?[0-9]{1,400}")
 _OCTAL_OR_HEX = re.compile(r"0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_SLASH_COMMENT = re.compile(r"^[ \t]*//", re.MULTILINE)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}\n]|[^][{}\s,:"]+')
 
 
@@ -110,6 +111,11 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> tuple[int, str]:
     text = "".join(source.splitlines()[line : line + 1])
     if text.lstrip(" ").startswith("\t"):
         cause += "; YAML is indented with spaces, not tabs"
+    elif text.startswith("```"):
+        cause += "; remove the lines of the Markdown fence"
+    elif source.lstrip().startswith(("{", "//")) and (comment := _SLASH_COMMENT.search(source)):
+        commented = source.count("\n", 0, comment.end()) + 1
+        cause += f"; line {commented} starts with //, but a comment starts with #"
     elif "\N{NO-BREAK SPACE}" in source:
         pasted = source.count("\n", 0, source.index("\N{NO-BREAK SPACE}")) + 1
         cause += f"; line {pasted} holds a no-break space, which is no space to YAML"

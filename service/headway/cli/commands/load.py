@@ -6,18 +6,16 @@ from functools import partial
 from pathlib import Path
 
 import click
-import msgspec
 
 from headway.cli import upload
 from headway.cli.client import Client, Refused, pass_client
 from headway.cli.output import counted, say
+from headway.cli.readings.json_rows import fields_of
 from headway.cli.readings.options import BadLine
 from headway.cli.readings.source import Source
 from headway.model.errors import HeadwayError, Invalid
 
 PATIENCE_S = 120
-
-_check_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @click.command()
@@ -59,10 +57,7 @@ def _batches(file: Path, items_max: int) -> Iterator[dict[int, bytes]]:
     for number, line in enumerate(Source(file, None), 1):
         if not (item := line.strip().encode()):
             continue
-        try:
-            _check_object(item)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise BadLine(number, f"each line must be one JSON object ({error})") from None
+        fields_of(number, line.strip())
         if batch and (len(batch) == items_max or size + len(item) > upload.BATCH_BYTES):
             yield batch
             batch, size = {}, 0

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -52,11 +53,12 @@ class CsvRows:
         named = [name for name in names if name]
         columns.check_named_columns(named, options)
         times = columns.time_columns(named, options)
-        self._time_indexes = [names.index(name) for name in times]
+        indexes = {name: index for index, name in enumerate(names)}
+        self._time_indexes = [indexes[name] for name in times]
         capitalised = all(not name[0].islower() for name in named) and not options.keep_case
         as_text = {columns.find(named, name) for name in options.text}
         self._columns = [
-            _Column(names.index(name), name, key, name in as_text)
+            _Column(indexes[name], name, key, name in as_text)
             for name, key in columns.keys_by_column(named, times, options, capitalised).items()
         ]
 
@@ -98,7 +100,9 @@ class CsvRows:
         for line, cells in islice(self._records(), _TITLE_ROWS_MAX):
             is_names = not any(map(_DATE_OR_CLOCK.search, cells)) and sum(map(bool, cells)) > 1
             if self._options.no_time or (is_names and columns.time_columns(cells, self._options)):
-                if twice := next((n for n in cells if n and cells.count(n) > 1), None):
+                if twice := next(
+                    (n for n, times in Counter(cells).items() if n and times > 1), None
+                ):
                     raise BadLine(line, f"two columns are called {twice!r}")
                 return line, cells
         raise Invalid(columns.no_time_column(self._options))
@@ -139,5 +143,5 @@ def delimiter_of(source: Source) -> str:
         sample += line.replace("\0", "")
         if len(sample) > _SAMPLE_CHARACTERS:
             break
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+    dialect = clevercsv.Sniffer().sniff(sample[:_SAMPLE_CHARACTERS], [",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","

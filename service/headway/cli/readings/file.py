@@ -1,5 +1,6 @@
 """A file's readings, in file order."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from headway.cli.readings.options import BadLine, BadValue, ReadOptions
 from headway.cli.readings.source import Source
 from headway.cli.readings.times import TimeReader
 from headway.model.errors import Invalid
+
+_JSON_START = re.compile(r"\{|\[\s*(\{|$)")
 
 
 class Reading(NamedTuple):
@@ -24,7 +27,11 @@ def read_file(path: Path, options: ReadOptions) -> Iterator[Reading]:
     first = next((line.strip() for line in source if line.strip()), None)
     if first is None:
         raise Invalid("the file is empty")
-    is_json = first.startswith("{") or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    is_json = bool(_JSON_START.match(first)) or path.suffix.lower() in (
+        ".json",
+        ".jsonl",
+        ".ndjson",
+    )
     rows = JsonRows(source, options) if is_json else CsvRows(source, options)
     read_time = TimeReader(options, rows.times).read
     for line, time, values in rows:

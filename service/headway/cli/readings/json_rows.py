@@ -9,6 +9,7 @@ from msgspec import Raw
 from headway.cli.readings import columns
 from headway.cli.readings.options import BadLine, ReadOptions
 from headway.cli.readings.source import Row, Source
+from headway.ingress.faults import explain
 from headway.model.errors import Invalid
 
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -45,18 +46,24 @@ class JsonRows:
         for line, text in enumerate(self._source, 1):
             if text.isspace():
                 continue
-            try:
-                fields = _decode_fields(text)
-                time_names = self._time_names(tuple(fields))
-                time = " ".join([_as_text(fields.pop(name)) for name in time_names])
-                if fields.keys() == {"values"} and bytes(fields["values"]).startswith(b"{"):
-                    fields = _decode_fields(fields["values"])
-            except (msgspec.DecodeError, RecursionError) as error:
-                problem = f"{text.strip()[:80]!r} is not one JSON object on a line ({error})"
-                raise BadLine(line, problem) from error
+            fields = fields_of(line, text)
+            time_names = self._time_names(tuple(fields))
+            time = " ".join([_as_text(fields.pop(name)) for name in time_names])
+            if fields.keys() == {"values"} and bytes(fields["values"]).startswith(b"{"):
+                fields = _decode_fields(fields["values"])
             if not time_names and not self._options.no_time:
                 raise BadLine(line, columns.no_time_column(self._options))
             yield line, time if time_names else None, fields
+
+
+def fields_of(line: int, text: str) -> dict[str, Raw]:
+    try:
+        return _decode_fields(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        if text.lstrip().startswith("[") or text.strip() == "{":
+            advice = "jq -c '.[]' converts an array, and jq -c . indented objects"
+            raise BadLine(line, f"each line must be one JSON object; {advice}") from error
+        raise BadLine(line, explain(text.encode(), error, "the line")) from error
 
 
 def _as_text(value: Raw) -> str:
