@@ -46,7 +46,7 @@ def compile_expression(source: str, field: str) -> tuple[Expression, set[str]]:
         return _compile(tree.body, names), names
     except (SyntaxError, ValueError) as error:
         raise Invalid(f"{field}: {getattr(error, 'msg', error)}") from None
-    except RecursionError:
+    except (RecursionError, MemoryError):  # The second is how the parser says so.
         raise Invalid(f"{field}: is nested too deeply") from None
 
 
