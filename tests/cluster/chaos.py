@@ -72,6 +72,9 @@ async def _unless_locked(database):
 
 
 class Chaos:
+    chain = staticmethod(chain)
+    settings = (("group_timeout_s", GROUP_TIMEOUT_S),)
+
     def __init__(self, directory, seed, kafka, postgres, cleanup, environment):
         self.rng, self.ledger = random.Random(seed), Ledger()
         self.kafka, self.postgres = kafka, postgres
@@ -80,38 +83,49 @@ class Chaos:
         self._token, self._started = secrets.token_urlsafe(24), 0
 
     async def run(self, faults, say):
-        self.ingress = self._start_node("ingress")
-        self.engines = [self._start_node("engine") for _ in range(ENGINES)]
-        await asyncio.to_thread(self.ingress.wait_ready, PATIENCE_S)
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(30)) as session:
-            admin = Client(session, self.ingress.url, self._token)
-            self.tenant = await TenantClient.create(admin, "acme", partitions=PARTITIONS)
-            await self.tenant.push(chain())
+        async with self._cluster():
             await self._execute(TRAPS)
             self.traffic = Traffic(self.ledger, self.tenant, self.kafka.bootstrap)
             async with self.traffic.flowing():
                 await self._serving()
                 for number, fault in enumerate(faults, 1):
-                    started = time.monotonic()
-                    await fault(self)
-                    await self._serving()
-                    say(f"{number}: {fault.__name__}, {time.monotonic() - started:.1f} s")
-            await self._audit()
+                    say(f"{number}: {await self._suffer(fault)}")
+            lanes = await self._drained()
+            await self._audit_ledger()
+        if (done := sum(lane["done"] for lane in lanes)) != self.ledger.sent.total():
+            raise Discrepancy(f"{done} of {self.ledger.sent.total()} are counted as done")
 
-    async def _audit(self):
+    @asynccontextmanager
+    async def _cluster(self, engines=ENGINES):
+        self.ingress = self._start_node("ingress")
+        self.engines = [self._start_node("engine") for _ in range(engines)]
+        await asyncio.to_thread(self.ingress.wait_ready, PATIENCE_S)
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(30)) as session:
+            admin = Client(session, self.ingress.url, self._token)
+            self.tenant = await TenantClient.create(admin, "acme", partitions=PARTITIONS)
+            await self.tenant.push(self.chain())
+            yield
+
+    async def _suffer(self, fault):
+        started = time.monotonic()
+        await fault(self)
+        await self._serving()
+        return f"{fault.__name__}, {time.monotonic() - started:.1f} s"
+
+    async def _drained(self):
         async def drained():
             lanes = (await persist(self.tenant, "GET", "/lanes")).values()
             return not any(lane["depth"] for lane in lanes) and lanes
 
-        lanes = await eventually(drained, PATIENCE_S, 0.2)
+        return await eventually(drained, PATIENCE_S, 0.2)
+
+    async def _audit_ledger(self):
         rows = await self._fetch("SELECT entity, body FROM readings ORDER BY sequence")
         counts = await self._fetch("SELECT entity, value FROM state WHERE slot = $1", COUNTER_SLOT)
         self.ledger.audit(
             [(entity, json.loads(body)) for entity, body in rows],
             {entity: int(value) for entity, value in counts},
         )
-        if (done := sum(lane["done"] for lane in lanes)) != self.ledger.sent.total():
-            raise Discrepancy(f"{done} of {self.ledger.sent.total()} are counted as done")
 
     def _start_node(self, role):
         self._started += 1
@@ -122,7 +136,7 @@ class Chaos:
             database=self.postgres.url,
             admin_token=self._token,
             roles=role,
-            group_timeout_s=GROUP_TIMEOUT_S,
+            **dict(self.settings),
         )
         self._cleanup.callback(server.kill)
         return server.start(wait=False)
@@ -258,7 +272,10 @@ class Chaos:
 
     async def push(self):
         self.traffic.burst()
-        await persist(self.tenant, "PUT", "/chains/main", chain(self.rng.randrange(10**6)))
+        await self._push()
+
+    async def _push(self):
+        await persist(self.tenant, "PUT", "/chains/main", self.chain(self.rng.randrange(10**6)))
 
 
 FAULTS = (

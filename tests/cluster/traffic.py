@@ -17,7 +17,6 @@ DEVICES = 30
 PRIORITIES = (0, 0, 0, 1, 7)
 BURST = 6000
 """Enough for commits that use COPY."""
-PAUSE_S = 0.1
 PATIENCE_S = 180
 
 
@@ -35,6 +34,8 @@ async def persist(client, method, path, body=None):
 
 
 class Traffic:
+    pause_s = 0.1
+
     def __init__(self, ledger, tenant, bootstrap):
         self._ledger, self._tenant = ledger, tenant
         self._encode = Envelopes(b"an outside producer has no secret").encode
@@ -54,7 +55,7 @@ class Traffic:
     @asynccontextmanager
     async def flowing(self):
         """On leaving, every numbered message has been accepted."""
-        self._tasks = [asyncio.create_task(each) for each in (self._post(), self._trickle())]
+        self._tasks = [asyncio.create_task(each) for each in self._senders()]
         try:
             yield
             self._stopping = True
@@ -64,6 +65,9 @@ class Traffic:
                 task.cancel()
         assert await self.flush() == 0
         assert not self._errors, self._errors[0]
+
+    def _senders(self):
+        return [self._post(), self._trickle()]
 
     async def flush(self):
         return await asyncio.to_thread(self._producer.flush, PATIENCE_S)
@@ -92,7 +96,7 @@ class Traffic:
                 id = f"{priority}-{body['n']}"
                 messages.append({"device": device, "priority": priority, "body": body, "id": id})
             await persist(self._tenant, "POST", "/messages", messages)
-            await asyncio.sleep(PAUSE_S)
+            await asyncio.sleep(self.pause_s)
 
     async def _trickle(self):
         number = 0
@@ -101,7 +105,7 @@ class Traffic:
             for device, priority in self._round(number, "kafka"):
                 self._produce(device, priority)
             self._producer.poll(0)
-            await asyncio.sleep(PAUSE_S)
+            await asyncio.sleep(self.pause_s)
 
     def _produce(self, device, priority):
         body = self._ledger.next_body(device, priority)
