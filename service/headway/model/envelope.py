@@ -41,6 +41,8 @@ def _part(fields: slice) -> Any:
 
 _UP_TO_PRIORITY, _COMMON, _EXTRA = _part(slice(4)), _part(slice(5)), _part(slice(5, None))
 _NULL = b"\x00"
+# Extra fields are mostly just an id. These stand around it, and spare fastavro eight unions.
+_BEFORE_ID, _AFTER_ID = b"\x02\x02", _NULL * 6
 # A header, a mark, the format, and the oldest format whose release may read it.
 _STAMP = re.compile(rb"\xc3\x01.{8}\x03HEADWAY(.)(.)", re.DOTALL)
 
@@ -139,6 +141,9 @@ class Envelopes:
         return b"".join(fields)
 
     def _encode_extra(self, message: Message) -> bytes:
+        id = message.extra.id
+        if id is not None and message.extra == Extra(id) and message.type not in INTERNAL_TYPES:
+            return _BEFORE_ID + _written("string", id) + _AFTER_ID
         extra = msgspec.structs.asdict(message.extra)
         if extra["continuation"] is not None:
             extra["continuation"] = msgspec.json.encode(extra["continuation"])
@@ -166,7 +171,7 @@ class Envelopes:
             rests = list(map(BytesIO.read, buffers))
             extras = None
             if rests.count(_NULL) < len(rests) or not INTERNAL_TYPES.isdisjoint(types):
-                extras = [_read(BytesIO(rest), _EXTRA)["extra"] for rest in rests]
+                extras = list(map(_read_extra, rests))
         except Exception as error:  # fastavro raises many types on damaged input
             raise Invalid(f"the record is not an envelope with a JSON body: {error}") from None
         _check_times((*times, *arrivals), "ts and arrival")
@@ -185,7 +190,7 @@ class Envelopes:
                 what = "a continuation" if continuation else f"the type {message.type!r}"
                 raise Invalid(f"only Headway may write {what}")
             extra["continuation"] = continuation and _decode_continuation(continuation)
-        if extra["due"] is not None or extra["expiry"] is not None:
+        if extra.get("due") is not None or extra.get("expiry") is not None:
             _check_times((extra["due"] or 0, extra["expiry"] or 0), "due and expiry")
         return Extra(**extra)
 
@@ -193,6 +198,15 @@ class Envelopes:
         sealed = (message.entity, message.type, message.ts, message.arrival, message.priority)
         content = msgspec.msgpack.encode((*sealed, message.text, extra), order="sorted")
         return hmac.digest(self._secret, content, "sha256")
+
+
+def _read_extra(rest: bytes) -> Any:
+    if rest.startswith(_BEFORE_ID):
+        buffer = BytesIO(rest[len(_BEFORE_ID) :])
+        id = _read(buffer, "string")
+        if buffer.read() == _AFTER_ID:
+            return {"id": id}
+    return None if rest == _NULL else _read(BytesIO(rest), _EXTRA)["extra"]
 
 
 def _check_times(times: Sequence[int], names: str) -> None:
