@@ -16,13 +16,13 @@ def write_letter(
     if failure is not None:
         revision, chain, node = failure.at.revision, failure.at.chain, failure.at.node
         at_node = run.envelopes.encode(failure.message.with_extra(continuation=failure.at))
-    what = (run.now_ms(), int(run.batch.lane), _storable(run.entity), reason, _storable(cause))
+    what = (run.now_ms(), int(run.batch.lane), storable(run.entity), reason, storable(cause))
     where = (revision, chain, node, arrived, at_node)
     # Ids sort in the order of running, which a replay of many letters keeps.
     id = f"{next(run.sequence):012x}{run.new_id()[:20]}"
     run.upsert(dead_letters, (run.tenant, id, *what, *where))
 
 
-def _storable(text: str) -> str:
-    """The store must take a dead letter whatever it says."""
+def storable(text: str) -> str:
+    """The store must take a cause whatever it says."""
     return text[:CAUSE_LENGTH_MAX].encode(errors="replace").decode().replace("\x00", "\\0")

@@ -12,6 +12,7 @@ from headway.engine.delivery.senders import Sender, client_for, connection_of
 from headway.engine.delivery.tracing import calling
 from headway.engine.delivery.vault import Vault
 from headway.engine.directory import Tenant
+from headway.engine.letters import storable
 from headway.model.errors import TryLater
 from headway.model.lanes import Lane
 from headway.rules.calls import Answer, Request
@@ -136,9 +137,8 @@ class Destination:
         except Exception as error:
             failure = CallFailed(f"{type(error).__name__}: {error}")
             # No traceback: its text could hold a secret.
-            log.error("a call of kind %s met a bug: %s", request.kind, call.redacted(failure.cause))
-        failure.cause = call.redacted(failure.cause).encode(errors="replace").decode()
-        failure.cause = failure.cause.replace("\x00", "\\0")[:1000]
+            log.error("a %s call met a bug: %s", request.kind, call.redacted_cause(failure.cause))
+        failure.cause = storable(call.redacted_cause(failure.cause))
         raise failure from None
 
     def _sender(self, client: type[Sender], call: Filled) -> Sender:

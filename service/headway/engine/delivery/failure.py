@@ -5,9 +5,12 @@ class CallFailed(Exception):
     """Trying again would not help."""
 
     def __init__(self, cause: str, metadata: dict[str, str] | None = None) -> None:
-        super().__init__(cause)
         self.cause = cause
         self.metadata = metadata or {}
+
+    def __str__(self) -> str:
+        """Follows `cause`, which is redacted on the way up."""
+        return self.cause
 
 
 class AttemptFailed(CallFailed):

@@ -1,21 +1,22 @@
 """Puts secrets into a request just before it is sent, and keeps them out of what comes back."""
 
 import base64
-import html
-import json
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, urlsplit
 
+from headway.engine.delivery.redaction import REDACTED, without_addresses, without_secrets
 from headway.engine.delivery.vault import Vault
 from headway.rules.calls import Parts, Request
 from headway.rules.templates import Escape, fill_secrets, for_html, for_json, plain
 
-REDACTED = "[secret]"
 # A shorter secret would match by chance, and spoil good answers.
 REDACTED_IN_ANSWERS_FROM = 8
+
+_AUTHORITY = re.compile(r"(?:\w+://)?([^/?#]*)")
 
 
 def _percent_encoded(text: str) -> str:
@@ -41,19 +42,49 @@ class Filled:
     headers: dict[str, str]
     options: dict[str, Any]
     secrets: tuple[str, ...]
+    unfilled: dict[str, Parts]
 
     def text(self, name: str) -> str:
         return self.texts.get(name, "")
+
+    def shown(self, name: str) -> str:
+        """A text for errors and answers to repeat."""
+        return fill_secrets(self.unfilled.get(name, [""]), lambda _: REDACTED)
 
     def basic_credentials(self) -> str:
         pair = f"{self.text('username')}:{self.text('password')}"
         return base64.b64encode(pair.encode()).decode()
 
-    def redacted(self, text: str, shortest: int = 1) -> str:
-        secrets = tuple(secret for secret in self.secrets if len(secret) >= shortest)
+    def redacted_answer(self, text: str) -> str:
+        return without_secrets(text, self._hidden(), REDACTED_IN_ANSWERS_FROM)
+
+    def redacted_error(self, text: str) -> str:
+        """Call it before the text is cut short, which could leave half a secret."""
+        return without_secrets(text, self._hidden(), 1, re.IGNORECASE)
+
+    def redacted_cause(self, text: str) -> str:
+        """A secret host is given away as well by the addresses that it leads to."""
+        text = self.redacted_error(text)
+        return without_addresses(text) if REDACTED in _servers(self.shown) else text
+
+    def _hidden(self) -> tuple[str, ...]:
+        if not self.secrets:
+            return ()
+        hidden = list(self.secrets)
         if "password" in self.texts:
-            secrets += (self.basic_credentials(),)
-        return _spellings(secrets).sub(REDACTED, text) if secrets else text
+            hidden.append(self.basic_credentials())
+        if REDACTED in (shown := _servers(self.shown)):
+            for server in _servers(self.text).split(","):
+                with suppress(ValueError):
+                    host = urlsplit(f"//{server.strip()}").hostname
+                    hidden += [host] if host and host not in shown else []
+        return tuple(hidden)
+
+
+def _servers(text: Callable[[str], str]) -> str:
+    """Hosts and ports, from whichever field this kind of call has for them."""
+    url = _AUTHORITY.match(text("base_url") + text("url"))
+    return (url and url[1]) or text("host") or text("servers")
 
 
 async def fill(id: str, request: Request, vault: Vault) -> Filled:
@@ -76,18 +107,5 @@ async def fill(id: str, request: Request, vault: Vault) -> Filled:
         {name: joined(parts) for name, parts in request.headers.items()},
         request.options,
         tuple(values.values()),
+        request.texts,
     )
-
-
-@lru_cache(maxsize=256)
-def _spellings(secrets: tuple[str, ...]) -> re.Pattern[str]:
-    """The ways in which a server may repeat what it was sent."""
-    found = set()
-    for secret in secrets:
-        in_json = json.dumps(secret)[1:-1]
-        found |= {secret, in_json, in_json.replace("/", "\\/"), for_json(secret)}
-        found |= {_percent_encoded(secret), quote(secret), quote_plus(secret), html.escape(secret)}
-        # Of a webhook's URL, a server repeats the path alone.
-        if url := re.fullmatch(r"https?://[^/]+(/.{8,})", secret):
-            found.add(url[1])
-    return re.compile("|".join(map(re.escape, sorted(found, key=len, reverse=True))))

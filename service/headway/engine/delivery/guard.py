@@ -3,14 +3,17 @@
 import asyncio
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from headway.engine.delivery.failure import AttemptFailed, Blocked, CallFailed
 from headway.model.errors import Invalid
 
+T = TypeVar("T")
 Address = IPv4Address | IPv6Address
 
 LOOKUP_KEPT_S = 10
@@ -109,14 +112,16 @@ class Guard:
             )
         return permitted
 
-    async def connect(self, host: str, port: int) -> socket.socket:
+    async def reach(self, host: str, port: int, connect: Callable[[str], Awaitable[T]]) -> T:
+        """Connect to the first of the host's permitted addresses that answers."""
         *others, last = await self.resolve(host, port)
         for address in others:
-            try:
-                return await _connect(address, port)
-            except OSError:
-                continue
-        return await _connect(last, port)
+            with suppress(OSError):
+                return await connect(address)
+        return await connect(last)
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        return await self.reach(host, port, partial(_connect, port=port))
 
     def _lookup(self, host: str) -> "asyncio.Future[list[Address] | str]":
         loop = asyncio.get_running_loop()
@@ -127,7 +132,7 @@ class Guard:
             try:
                 name = host.encode("idna")
             except UnicodeError:
-                raise CallFailed(f"{host[:80]!r} is not a host name") from None
+                raise CallFailed("the host is not a valid name") from None
             lookup = loop.run_in_executor(_lookup_threads, addresses_of, name)
             self._lookups[host] = loop.time() + LOOKUP_KEPT_S, lookup
         return lookup

@@ -72,7 +72,7 @@ def _compose(call: Filled) -> EmailMessage:
     mail = EmailMessage(_POLICY)
     for name in ("from", "to", "cc", "bcc", "subject"):
         if value := call.text(name).strip():
-            _set_header(mail, name, value)
+            _set_header(mail, name, value, call.shown(name))
     if len(getattr(mail["From"], "addresses", ())) != 1:
         raise CallFailed("from: must be one address")
     count = sum(len(mail[name].addresses) for name in ("To", "Cc", "Bcc") if name in mail)
@@ -85,14 +85,14 @@ def _compose(call: Filled) -> EmailMessage:
     return mail
 
 
-def _set_header(mail: EmailMessage, name: str, value: str) -> None:
+def _set_header(mail: EmailMessage, name: str, value: str, shown: str) -> None:
     if len(value) > HEADER_CHARACTERS_MAX:
         raise CallFailed(f"{name}: is over {HEADER_CHARACTERS_MAX} characters long")
     if name == "subject":
         # An encoded word could bring in a line break. A zero-width space keeps it as text.
         mail["Subject"] = " ".join(value.splitlines()).replace("=?", "=\u200b?")
         return
-    wrong = CallFailed(f"{name}: {value[:200]!r} is not a list of addresses with commas")
+    wrong = CallFailed(f"{name}: {shown[:200]!r} is not a list of addresses with commas")
     try:
         mail[name.title()] = value.rstrip(", ")
     except (ValueError, IndexError, AttributeError, MessageError):

@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -14,7 +15,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from headway.engine.delivery.failure import AttemptFailed, CallFailed
-from headway.engine.delivery.filling import REDACTED_IN_ANSWERS_FROM, Filled
+from headway.engine.delivery.filling import Filled
 from headway.engine.delivery.guard import Guard
 from headway.engine.delivery.senders.tls import context_for
 from headway.model.limits import METADATA_BYTES_MAX
@@ -23,6 +24,8 @@ from headway.rules.calls import Answer, whole_url
 
 REDIRECTS_MAX = 5
 ERROR_BODY_CHARACTERS_MAX = 2000
+# Enough more than is kept that a secret which starts in the kept part is read whole.
+ERROR_BODY_BYTES_READ = 64 << 10
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _TRANSIENT = {408, 425, 429, *range(500, 600)} - {501, 505}
@@ -124,16 +127,19 @@ def _headers_of(call: Filled) -> CIMultiDict[str]:
 
 
 async def _read_answer(call: Filled, response: aiohttp.ClientResponse) -> Answer:
-    limit, data = call.options["answer_bytes_max"], bytearray()
+    status, data = response.status, bytearray()
+    succeeded = 200 <= status < 300
+    limit = call.options["answer_bytes_max"] if succeeded else ERROR_BODY_BYTES_READ
     while len(data) <= limit and (chunk := await response.content.read(limit + 1 - len(data))):
         data += chunk
     text = data.decode("utf-8-sig", errors="replace")
     if response.charset and _OTHER_CHARSET.match(response.charset):
         with suppress(LookupError):
             text = data.decode(response.charset, errors="replace")
-    status, metadata = response.status, _metadata_of(call, response)
-    if not 200 <= status < 300:
-        metadata["error_body"] = call.redacted(text)[:ERROR_BODY_CHARACTERS_MAX]
+    redacted = call.redacted_answer if succeeded else call.redacted_error
+    metadata = _metadata_of(response, redacted)
+    if not succeeded:
+        metadata["error_body"] = redacted(text)[:ERROR_BODY_CHARACTERS_MAX]
         cause = f"the server answered {status} {metadata['statusReason']}".strip()
         if status not in _TRANSIENT:
             raise CallFailed(cause, metadata)
@@ -145,12 +151,14 @@ async def _read_answer(call: Filled, response: aiohttp.ClientResponse) -> Answer
     if len(data) > limit:
         cause = f"the call was made, but its answer is over answer_bytes_max ({limit})"
         raise CallFailed(cause, metadata)
-    return Answer(metadata, _as_json(call.redacted(text, REDACTED_IN_ANSWERS_FROM)))
+    return Answer(metadata, _as_json(redacted(text)))
 
 
-def _metadata_of(call: Filled, response: aiohttp.ClientResponse) -> dict[str, str]:
+def _metadata_of(
+    response: aiohttp.ClientResponse, redacted: Callable[[str], str]
+) -> dict[str, str]:
     def cleaned(text: str) -> str:
-        return call.redacted(text, REDACTED_IN_ANSWERS_FROM).encode(errors="replace").decode()
+        return redacted(text).encode(errors="replace").decode()
 
     metadata, room = {}, METADATA_BYTES_MAX
     for name, value in response.headers.items():

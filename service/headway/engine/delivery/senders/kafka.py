@@ -9,6 +9,7 @@ import logging
 import re
 import secrets
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -62,9 +63,9 @@ class Client:
             await _stop(producer)
 
     async def send(self, call: Filled) -> Answer:
-        topic = call.text("topic")
+        topic, shown = call.text("topic"), call.shown("topic")
         if not _TOPIC.fullmatch(topic):
-            raise CallFailed(f"{topic[:80]!r} cannot be the name of a topic")
+            raise CallFailed(f"{shown[:80]!r} cannot be the name of a topic")
         check_topic(topic, self._prefix)
         headers = [
             (n, v.encode()) for n, v in (call.headers | {"idempotency-key": call.id}).items()
@@ -82,7 +83,7 @@ class Client:
                 headers,
             )
         except UnknownTopicOrPartitionError:
-            raise AttemptFailed(f"there is no topic {topic!r}") from None
+            raise AttemptFailed(f"there is no topic {shown!r}") from None
         except KafkaError as error:
             cause = self._trouble or error
             if isinstance(cause, Blocked):
@@ -93,22 +94,21 @@ class Client:
             kind = AttemptFailed if transient else CallFailed
             raise kind(f"Kafka did not take the record: {cause}") from None
         return Answer(
-            {"topic": topic, "partition": str(written.partition), "offset": str(written.offset)}
+            {"topic": shown, "partition": str(written.partition), "offset": str(written.offset)}
         )
 
     async def connect(self, host: str, port: int, options: dict[str, Any]) -> Any:
         try:
             if options["ssl_context"] is not None:
                 options["ssl_context"] = await context_for(self._texts, host)
-            *others, last = await self._guard.resolve(host, port)
-            self._trouble = None
-            for address in others:
-                with suppress(OSError):
-                    return await create_conn(address, port, **options)
-            return await create_conn(last, port, **options)
+            connection = await self._guard.reach(
+                host, port, partial(create_conn, port=port, **options)
+            )
         except (CallFailed, OSError, KafkaError) as error:
             self._trouble = error
             raise OSError(str(error)) from None
+        self._trouble = None
+        return connection
 
     async def _start(self, call: Filled) -> Any:
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import paho.mqtt.client as paho
@@ -39,7 +40,8 @@ class Client:
     async def send(self, call: Filled) -> Answer:
         async with self._opening:
             if self._connection is None or self._connection.closed:
-                self._connection = await self._open(call)
+                server = call.text("host"), call.options["port"]
+                self._connection = await self._guard.reach(*server, partial(_connect, call))
             connection = self._connection
         try:
             await connection.publish(call)
@@ -48,16 +50,6 @@ class Client:
             connection.close()
             raise
         return Answer()
-
-    async def _open(self, call: Filled) -> "_Connection":
-        host, port = call.text("host"), call.options["port"]
-        *others, last = await self._guard.resolve(host, port)
-        for address in others:
-            try:
-                return await _connect(call, address)
-            except OSError:
-                continue
-        return await _connect(call, last)
 
 
 async def _connect(call: Filled, address: str) -> "_Connection":
