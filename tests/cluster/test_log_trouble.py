@@ -99,6 +99,7 @@ async def test_a_topic_created_again_stops_its_tenant_until_it_is_accepted(
         shown = await asyncio.to_thread(
             subprocess.check_output, command, env=environment, text=True
         )
+        assert (await tenant.items("/audit"))[0]["action"] == "log.accept"
         assert shown.splitlines()[1].split() == ["normal", "0", "3", "0"]
         await counted(tenant, 9)
 

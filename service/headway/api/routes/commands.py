@@ -84,13 +84,20 @@ async def send_command(call: Call, device: str, body: NewCommand) -> CommandInfo
     id = secrets.token_hex(16) if body.id is None else check_name(body.id, "id")
     method, now_ms = check_name(body.method, "method"), call.now_ms()
     fields = (method, body.params, body.two_way, now_ms + round(body.ttl_s * 1000))
+
+    async def place() -> None:
+        await order(
+            call, device, COMMAND, CommandRequest(id, *fields, may_repeat=body.id is not None)
+        )
+        await call.audit("command.send", device, f"{method}, with the id {id}")
+
     row = await call.services.admission.sessions.await_command(
         call.tenant,
         device,
         id,
         lambda state, open: not (open and body.wait_s),
         body.wait_s or SWITCH_WAIT_S,
-        order(call, device, COMMAND, CommandRequest(id, *fields, may_repeat=body.id is not None)),
+        place(),
     )
     if row is not None:
         return _describe(row)

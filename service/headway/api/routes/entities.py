@@ -241,5 +241,7 @@ async def load(call: Call, body: bytes) -> Accepted:
     await loading.read(admission, items)
     if loading.changes_registry():
         await call.change("load", "", loading.register, f"{len(items)} items")
+    else:
+        await call.audit("load", "", f"{len(items)} items")
     await loading.append(admission)
     return Accepted(len(items))
