@@ -2,17 +2,17 @@
 
 import asyncio
 import resource
-import sqlite3
 import threading
-from contextlib import closing
+from contextlib import suppress
 
 import pytest
 
 from headway.model.clock import Clock
-from headway.model.errors import Conflict, Unavailable
+from headway.model.errors import Unavailable
 from headway.model.lanes import Lane
 from headway.transport.embedded import EmbeddedTransport
 from headway.transport.interface import Stream
+from tests.support.waiting import eventually
 from tests.transport.sinks import HIGH, NORMAL, append, follow, records
 
 
@@ -72,11 +72,21 @@ async def test_a_full_disk_refuses_a_write_and_loses_nothing(reopen):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20 << 20, limits[1]))
     try:
-        with pytest.raises(Unavailable, match=r"log-normal\.sqlite"):
-            await append(log, NORMAL, 5, 35, padding=1 << 20)
+        large = asyncio.ensure_future(append(log, NORMAL, 5, 35, padding=1 << 20))
+        for _ in range(3):  # Its commit has begun, so the next is not in the same one.
+            await asyncio.sleep(0)
+        for overlapping in (append(log, NORMAL, 35, 36), large):
+            with pytest.raises(Unavailable, match=r"log-normal\.sqlite"):
+                await overlapping
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    await append(log, NORMAL, 5, 9)
+
+    async def is_taken():
+        with suppress(Unavailable):
+            await append(log, NORMAL, 5, 9)
+            return True
+
+    await eventually(is_taken)
     await log.close()
     assert await (await reopen()).read(NORMAL, 0, 100) == records(0, 9)
 
@@ -90,19 +100,6 @@ async def test_a_missing_topic_fails_only_its_own_append(reopen):
     )
     assert isinstance(refused, Unavailable)
     assert (written, await log.read(HIGH, 0, 5)) == (None, records(0, 1))
-
-
-async def test_a_directory_serves_one_process(reopen):
-    await reopen()
-    with pytest.raises(Conflict, match="another Headway"):
-        await reopen()
-
-
-async def test_another_format_is_refused(reopen, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "log-high.sqlite")) as file:
-        file.execute("PRAGMA user_version = 99")
-    with pytest.raises(Conflict, match="format 99"):
-        await reopen()
 
 
 async def test_in_memory_it_needs_no_thread_and_outlives_its_nodes(started):

@@ -11,6 +11,7 @@ from pathlib import Path
 from headway.model.clock import Clock
 from headway.model.errors import Conflict, Invalid
 from headway.model.settings import Settings
+from headway.server.backup import DATABASES
 from headway.store.interface import Store
 from headway.store.postgres import PostgresStore
 from headway.store.sqlite import SqliteStore
@@ -83,6 +84,8 @@ def _lock_directory(directory: Path, cleanup: AsyncExitStack) -> Path:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = cleanup.enter_context((directory / "lock").open("w"))
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for name in DATABASES:  # A folder that was there already may be open to all.
+            (directory / name).touch(mode=0o600)
     except BlockingIOError:
         raise Conflict(f"another Headway is using the data folder {directory}") from None
     except OSError as error:
@@ -93,5 +96,7 @@ def _lock_directory(directory: Path, cleanup: AsyncExitStack) -> Path:
 def _write_private(path: Path, text: str) -> None:
     draft = path.with_suffix(".draft")
     draft.touch(mode=0o600)
-    draft.write_text(text)
+    with draft.open("w") as file:
+        print(text, file=file, flush=True)
+        os.fsync(file.fileno())
     draft.replace(path)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, delete, func, literal_column, select, update
+from sqlalchemy import Connection, Row, Table, delete, func, select, update
 
 from headway.model.errors import Conflict, NotFound
 from headway.store import registry
-from headway.store.interface import insert_into
+from headway.store.interface import insert_into, row_address
 from headway.store.listing import fetch, paged
 from headway.store.tables import metadata
 from headway.store.tables.cluster import cursors, partitions
@@ -47,7 +47,7 @@ def read_tenants(
 
 
 def delete_some_rows(connection: Connection, table: Table, tenant: int, limit: int) -> int:
-    address: Any = literal_column("ctid" if connection.dialect.name == "postgresql" else "rowid")
+    address = row_address(connection)
     some = select(address).select_from(table).where(table.c.tenant == tenant).limit(limit)
     return connection.execute(delete(table).where(address.in_(some.correlate(None)))).rowcount
 

@@ -7,12 +7,13 @@ from sqlalchemy import Connection, text
 Result = tuple[str, Literal["ok", "warning", "error"], str]
 """The check, its level and the detail."""
 
-_LOSES_COMMITS = "a crash of the server would rewind it, and calls to the outside would repeat"
-# Each setting that must not be off: how bad that is, and why.
-_DURABILITY: dict[str, tuple[Literal["warning", "error"], str]] = {
-    "fsync": ("warning", "a crash of its machine can corrupt the database"),
-    "full_page_writes": ("warning", "a crash of its machine can corrupt the database"),
-    "synchronous_commit": ("warning", _LOSES_COMMITS),
+# The settings that must not be off, and why.
+_DURABILITY = {
+    "fsync": "a crash of its machine can corrupt the database",
+    "full_page_writes": "a crash of its machine can corrupt the database",
+    "synchronous_commit": (
+        "a crash of the server would rewind it, and calls to the outside would repeat"
+    ),
 }
 
 _MAY_CALL = "SELECT has_function_privilege(oid, 'EXECUTE') FROM pg_proc WHERE proname = :name"
@@ -33,8 +34,8 @@ def check_postgres(connection: Connection) -> list[Result]:
 
 def _check_durability(connection: Connection) -> list[Result]:
     found: list[Result] = [
-        ("durability", level, f"PostgreSQL has {name} off: {danger}")
-        for name, (level, danger) in _DURABILITY.items()
+        ("durability", "warning", f"PostgreSQL has {name} off: {danger}")
+        for name, danger in _DURABILITY.items()
         if connection.scalar(text(f"SHOW {name}")) == "off"
     ]
     if connection.scalar(text("SHOW transaction_read_only")) == "on":

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, delete, func, literal, literal_column, select
+from sqlalchemy import Connection, Text, cast, delete, func, literal, select
 
 from headway.model.slots import KEY_WINDOWS
 from headway.store import telemetry
-from headway.store.interface import Queries
+from headway.store.interface import Queries, row_address
 from headway.store.listing import fetch
 from headway.store.tables.effects import readings, state
 from headway.store.tables.registry import devices
@@ -108,7 +108,7 @@ def read_reporters(connection: Connection, tenant: int, after: str, limit: int) 
 def delete_older(
     connection: Connection, tenant: int, entities: list[str], before_ms: int, limit: int
 ) -> int:
-    address: Any = literal_column("ctid" if connection.dialect.name == "postgresql" else "rowid")
+    address = row_address(connection)
     old = (readings.c.tenant == tenant, readings.c.entity.in_(entities), readings.c.ts < before_ms)
     # The order holds the planner to the index.
     some = select(address).where(*old).order_by(readings.c.entity, readings.c.ts).limit(limit)

@@ -6,7 +6,7 @@ A query is a plain function of a SQLAlchemy connection, written once for both st
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Table, literal_column
 from sqlalchemy.dialects import postgresql, sqlite
 
 from headway.model.errors import Unavailable
@@ -59,3 +59,8 @@ class Store(Queries, Protocol):
 def insert_into(connection: Connection, table: Table) -> Any:
     """An insert that offers `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return (postgresql if connection.dialect.name == "postgresql" else sqlite).insert(table)
+
+
+def row_address(connection: Connection) -> Any:
+    """Names a row of any table, also of one that has no key."""
+    return literal_column("ctid" if connection.dialect.name == "postgresql" else "rowid")

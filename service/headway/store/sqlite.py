@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from sqlalchemy import Connection, Engine, QueuePool, StaticPool, create_engine, exc
 
-from headway.model.errors import Unavailable
+from headway.model.errors import Conflict, Unavailable
 from headway.model.lanes import Lane
 from headway.store import statements
 from headway.store.batch import Cursor, Row, Write
@@ -82,8 +82,10 @@ class SqliteStore(_Queries):
         store = cls(path)
         try:
             await store.write(migrate)
-        except BaseException:
+        except BaseException as error:
             await store.close()
+            if type(cause := getattr(error, "orig", error)) is sqlite3.DatabaseError:
+                raise Conflict(f"{path} is damaged ({cause}); restore a backup") from None
             raise
         return store
 

@@ -29,6 +29,8 @@ _Pairs = list[tuple[bytes, bytes]]
 
 _COMMIT_RECORDS_MAX = 5000  # Encoding these holds the loop for about a millisecond.
 _RETRY_S = 1
+# A caller may start its next slice before it hears that an earlier one failed.
+_REFUSAL_S = 0.05
 
 
 class _Append(NamedTuple):
@@ -49,6 +51,8 @@ class LaneLog:
         self._writer: ThreadPoolExecutor | None = None
         self._writing = asyncio.Lock()
         self._appends: deque[_Append] = deque()
+        self._refusal: tuple[str, float] | None = None
+        """Why the last commit failed, and until when that also holds for new appends."""
         self._committer: asyncio.Task[None] | None = None
         self._follows: dict[Place, list[Follow]] = {}
         self._behind: dict[Follow, Place] = {}
@@ -118,6 +122,8 @@ class LaneLog:
     def append(
         self, tenant: str, partitions: int, records: Sequence[tuple[bytes, bytes]]
     ) -> asyncio.Future[None]:
+        if self._refusal and asyncio.get_running_loop().time() < self._refusal[1]:
+            raise Unavailable(self._refusal[0])
         by_partition: dict[int, _Pairs] = {}
         for record in records:
             by_partition.setdefault(murmur2(record[0], partitions), []).append(record)
@@ -134,8 +140,11 @@ class LaneLog:
                 try:
                     await self._commit(records)
                 except Exception as error:
-                    for append in group:
+                    # A smaller write might still fit on the disk, and would overtake this one.
+                    self._refusal = str(error), asyncio.get_running_loop().time() + _REFUSAL_S
+                    for append in (*group, *self._appends):
                         _settle(append, error)
+                    self._appends.clear()
                 else:
                     for append in group:
                         _settle(append, None)

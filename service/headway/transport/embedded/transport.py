@@ -1,14 +1,11 @@
 """`Transport` on the embedded log."""
 
 import asyncio
-import fcntl
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
 from headway.model.clock import Clock
-from headway.model.errors import Conflict
 from headway.model.lanes import Lane
 from headway.transport.delivery import (
     CHUNK_RECORDS_MAX,
@@ -35,11 +32,9 @@ class _Shared:
         }
         self.started: list[EmbeddedTransport] = []
         self.memberships: list[_Membership] = []
-        self._lock: IO[str] | None = None
 
     async def open(self) -> None:
-        if self.directory and not self._lock:
-            self._lock = _lock(self.directory)
+        if self.directory:
             shorten_gil_waits()
         for lane in self.lanes.values():
             await lane.open()
@@ -47,20 +42,6 @@ class _Shared:
     async def close(self) -> None:
         for lane in self.lanes.values():
             await lane.close()
-        if self._lock:
-            self._lock.close()
-            self._lock = None
-
-
-def _lock(directory: Path) -> IO[str]:
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = (directory / "log.lock").open("w")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise Conflict(f"another Headway is using the log in {directory}") from None
-    return lock
 
 
 class _Membership:
