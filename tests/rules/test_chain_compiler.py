@@ -8,6 +8,7 @@ from headway.rules.compiler import DEFAULT_CHAINS, check_push, compile_revision
 from headway.rules.node import NODE_TYPES, NodeConfig, NodeType
 from headway.rules.problems import ChainError
 from headway.rules.scripts import Sandbox
+from tests.support.world import simulated, until
 
 
 def register(monkeypatch, name, build, **traits):
@@ -34,6 +35,7 @@ def chain(*nodes):
 def path_of(message_type, **sources):
     program = compile_revision(1, sources, Sandbox())
     run = SimpleNamespace(seen=[], branches=[], branched=0, callers=(), waiting=None, failures=[])
+    run.memo = {}
     program.execute(run, program.starts["main"], new_message("d", message_type, {}, 0))
     assert not run.failures
     return run.seen
@@ -105,6 +107,34 @@ def test_the_longest_chain_needs_no_recursion():
     nodes = [f"n{n}: {{type: mark, next: n{n + 1}}}" for n in range(1999)]
     assert len(path_of("t", main=chain(*nodes, "n1999: {type: mark}"))) == 2000
     assert refusal(main=chain(*nodes, "n1999: {type: mark, next: n0}")).endswith("n1999 -> n0")
+
+
+@simulated
+async def test_a_long_row_of_filters_judges_each_message_by_its_own_values(world):
+    filters = [
+        f"f{n}: {{type: filter, script: return msg.n != {n * 10}, next: f{n + 1}}}"
+        for n in range(30)
+    ]
+    tenant = await world.tenant(chain(*filters, "f30: {type: work}"))
+    await tenant.append([tenant.message("d", {"n": n}) for n in range(300)])
+    await until(lambda: len(tenant.ran()) >= 270)
+    assert [message.body["n"] for message in tenant.ran()] == [n for n in range(300) if n % 10]
+
+
+def test_many_nodes_prepare_a_chunk_in_parts(monkeypatch):
+    def build(config, site):
+        site.prepare = lambda run, messages: site.name == "n0" and run.seen.append(len(messages))
+        return lambda run, message: "success"
+
+    register(monkeypatch, "sized", build, keeps_message=True)
+    nodes = [f"n{n}: {{type: sized, next: n{n + 1}}}" for n in range(20)]
+    program = compile_revision(1, {"main": chain(*nodes, "n20: {type: pass}")}, Sandbox())
+    run = SimpleNamespace(seen=[], memo={}, branches=[])
+    messages = [new_message("d", "telemetry", {}, 0) for _ in range(250)]
+    program.prepare(run, messages)
+    for message in messages:
+        program.execute(run, program.starts["main"], message)
+    assert run.seen == [102, 102, 46]
 
 
 def test_only_nodes_that_always_see_the_original_message_prepare():

@@ -1,23 +1,20 @@
 """From the text of a tenant's chains to a program, and the checks of a push."""
 
 import re
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping
 
 from headway.model.errors import Invalid
 from headway.model.lanes import ATTRIBUTES, TELEMETRY
-from headway.model.message import Message
 from headway.rules.chain_file import Node
 from headway.rules.fields import report_invalid
 from headway.rules.graph import Graph
-from headway.rules.node import NODE_TYPES, Handler, Preparer, Site
+from headway.rules.node import NODE_TYPES, Handler, Site
 from headway.rules.nodes.routing import TypeSwitchConfig
 from headway.rules.nodes.timing import SetPriority
+from headway.rules.preparing import joined
 from headway.rules.problems import ChainError, Problem, closest
 from headway.rules.program import ROOT_CHAIN, Program, Step
 from headway.rules.promotion import ranked_rules
-from headway.rules.run import Run
 from headway.rules.scripts import Sandbox
 
 DEFAULT_CHAINS = {
@@ -31,9 +28,6 @@ nodes:
   keep: {type: save_attributes}
 """
 }
-
-# Preparing is part of a turn. The nodes that it does not get to take one message at a time.
-PREPARING_S = 0.002
 
 _STORED_TYPES = (TELEMETRY, ATTRIBUTES)
 
@@ -54,21 +48,14 @@ def compile_revision(revision: int, sources: Mapping[str, str], sandbox: Sandbox
     preparers = [
         site.prepare for node, (site, _) in built.items() if site.prepare and node in unchanged
     ]
+    starts = {name: steps[chain.start] for name, chain in graph.chains.items() if chain.start}
     return Program(
         revision,
-        {name: steps[chain.start] for name, chain in graph.chains.items() if chain.start},
+        starts,
         {(step.chain, step.name): step for step in steps.values()},
         sites={(site.chain, site.name): site for site, _ in built.values()},
-        preparers=[partial(_prepare_some, preparers)] if len(preparers) > 1 else preparers,
+        preparers=joined(preparers, starts[ROOT_CHAIN]),
     )
-
-
-def _prepare_some(preparers: list[Preparer], run: Run, messages: Sequence[Message]) -> None:
-    deadline = time.thread_time() + PREPARING_S
-    for prepare in preparers:
-        prepare(run, messages)
-        if time.thread_time() > deadline:
-            return
 
 
 def check_push(
