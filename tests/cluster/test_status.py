@@ -1,9 +1,9 @@
 """What `GET /v1/cluster` says of an engine that has stopped working."""
 
-from headway.engine.lanes import lane_statuses
+from headway.engine.lanes import survey
 from headway.engine.topics import inspect_topics
 from headway.model.clock import Clock
-from headway.model.lanes import Lane
+from headway.model.errors import Unavailable
 from tests.cluster.ledger import chain
 from tests.support.harness import TenantClient, admin_of, running, settings_for_tests
 from tests.support.waiting import eventually
@@ -42,6 +42,7 @@ async def test_a_tenant_without_topics_hides_no_other_tenants_lanes(world):
         await tenant.send("d", {"t": 1}, count=count)
     await world.transport.delete_topics("t0")
     await inspect_topics(world.context)
-    statuses = await lane_statuses(world.context, [tenant.tenant for tenant in tenants])
-    depths = {name: lanes[Lane.NORMAL].depth for name, lanes in statuses.items()}
+    surveys = await survey(world.context, [tenant.tenant for tenant in tenants])
+    assert isinstance(surveys.pop(tenants[0].tenant), Unavailable)
+    depths = {t.name: sum(at.depth for at in found.values()) for t, found in surveys.items()}
     assert depths == {f"t{n}": n for n in range(1, 30)}

@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -115,25 +114,7 @@ async def stream_depths(context: Context, tenant: Tenant) -> dict[Stream, tuple[
 
 
 async def lane_status(context: Context, tenant: Tenant) -> dict[Lane, LaneStatus]:
-    return await _status(context, tenant, await _survey_one(context, tenant))
-
-
-async def lane_statuses(
-    context: Context, tenants: Sequence[Tenant]
-) -> dict[str, dict[Lane, LaneStatus]]:
-    """By name, without the tenants whose topics cannot be read."""
-    statuses = {}
-
-    async def add(tenant: Tenant, found: Survey) -> None:
-        with suppress(Unavailable):
-            statuses[tenant.name] = await _status(context, tenant, found)
-
-    surveys = (await survey(context, tenants)).items()
-    await asyncio.gather(*(add(t, found) for t, found in surveys if isinstance(found, dict)))
-    return statuses
-
-
-async def _status(context: Context, tenant: Tenant, depths: Survey) -> dict[Lane, LaneStatus]:
+    depths = await _survey_one(context, tenant)
     return status_of(tenant, depths, await ages_of(context, tenant, depths))
 
 

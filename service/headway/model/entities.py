@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 from headway.model.errors import Invalid
 from headway.model.names import NAME_LENGTH_MAX, check_name, entity_key, split_entity_key
 
-ASSET, CUSTOMER, TENANT = "asset", "customer", "tenant"
+CUSTOMER, TENANT = "customer", "tenant"
 EntityKind = Literal["device", "asset", "customer", "tenant"]
 Scope = Literal["client", "shared", "server"]
 # Every node holds every entity's details.

@@ -25,7 +25,7 @@ Escape = Callable[[str], str]
 
 _Read = Callable[["Run", Message], str | None]
 
-_PATTERN = re.compile(r"(\$\{[^{}\n]+\}|\$\[[^\[\]\n]+\])")
+PATTERN = re.compile(r"\$\{[^{}\n]+\}|\$\[[^\[\]\n]+\]")
 _SECRET = "${secret:"
 _SECRET_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
@@ -82,13 +82,13 @@ class Template:
         self.source = source
         self._field = field
         self._keeps = keep_unresolved
-        self._head, *pieces = _PATTERN.split(source)
-        self.constant = not pieces
+        self._head, *literals = PATTERN.split(source)
+        self.constant = not literals
         """It has no pattern and no secret, so it always gives `source`."""
         self.secrets: list[str] = []
         self._rest: list[tuple[_Read | None, Escape, str, str]] = []
         quoted = _flips_quoting(self._head)
-        for pattern, literal in zip(pieces[::2], pieces[1::2], strict=True):
+        for pattern, literal in zip(PATTERN.findall(source), literals, strict=True):
             if pattern.startswith(_SECRET):
                 self.secrets.append(_secret_name(pattern, field, secrets))
                 self._rest.append((None, escape, self.secrets[-1], literal))

@@ -18,7 +18,8 @@ from headway.model.device import hash_token
 from headway.model.entities import EntityKind
 from headway.model.errors import Invalid, Unavailable
 from headway.model.lanes import ALARM_ACKNOWLEDGED, ALARM_CLEARED, Lane
-from headway.model.names import entity_key, split_entity_key
+from headway.model.names import DEVICE, entity_key
+from headway.rules.alarm_messages import alarm_body
 from headway.rules.alarms import Alarm as StoredAlarm
 from headway.store import alarms
 
@@ -80,22 +81,8 @@ def _describe_event(row: Any) -> AlarmEvent:
 
 
 def _describe(row: Any) -> Alarm:
-    kind, name = split_entity_key(row.entity)
-    return Alarm(
-        id=row.id,
-        kind=kind,
-        device=name,
-        type=row.type,
-        severity=row.severity,
-        active=row.active,
-        late=row.late,
-        backfill=row.backfill,
-        start_ts=row.start_ts,
-        last_ts=row.last_ts,
-        end_ts=row.end_ts,
-        acknowledged_ts=row.acknowledged_ts,
-        details=msgspec.Raw(row.details),
-    )
+    stored = StoredAlarm(*(getattr(row, field) for field in StoredAlarm._fields))
+    return Alarm(**{"kind": DEVICE} | alarm_body(stored))
 
 
 @routes.add("GET", TENANT + "/alarms", Access.READ)

@@ -18,14 +18,13 @@ from headway.rules.call_builder import (
 )
 from headway.rules.calls import EMAIL, HTTP, KAFKA, MQTT, Parts, referring
 from headway.rules.node import SUCCESS, Handler, NodeFailure, Site, rule_node
-from headway.rules.templates import Escape, for_header, for_html, for_json, for_url, plain
+from headway.rules.templates import PATTERN, Escape, for_header, for_html, for_json, for_url, plain
 
 Port = Annotated[
     Annotated[int, msgspec.Meta(ge=1, le=65535)] | None,
     said("By default the usual one, with or without TLS."),
 ]
 
-_PATTERN = re.compile(r"\$\{[^{}\n]+\}|\$\[[^\[\]\n]+\]")
 _ORIGIN = re.compile(r"(https?)://([^/?#]*@)?([^/?#]+)", re.IGNORECASE)
 _ESCAPES: dict[str, Escape] = {"json": for_json, "form": for_url, "html": for_html, "text": plain}
 
@@ -113,14 +112,14 @@ def call_http(config: CallHttp, site: Site) -> Handler:
 
 def _add_url(builder: CallBuilder, config: CallHttp) -> None:
     url = config.url.strip()
-    if start := _PATTERN.match(url):
+    if start := PATTERN.match(url):
         builder.text("base_url", start[0], for_header, field="url")
         url = url[start.end() :]
     elif not (origin := _ORIGIN.match(url)):
         raise Invalid("url: must start with http:// or https:// and a host")
     elif origin[2]:
         raise Invalid("url: must hold no user or password; use the fields username and password")
-    elif not _PATTERN.search(origin[0]):
+    elif not PATTERN.search(origin[0]):
         _check_addresses(config, "url")
     builder.text("url", url, for_url)
     pairs = (f"{_encoded(name)}={_encoded(value)}" for name, value in config.query.items())
@@ -129,8 +128,8 @@ def _add_url(builder: CallBuilder, config: CallHttp) -> None:
 
 def _encoded(source: str) -> str:
     """A template with its own text percent-encoded, and its patterns as they are."""
-    literals = [text if set(text) == {"."} else for_url(text) for text in _PATTERN.split(source)]
-    return "".join(map("".join, zip(literals, [*_PATTERN.findall(source), ""], strict=True)))
+    literals = [text if set(text) == {"."} else for_url(text) for text in PATTERN.split(source)]
+    return "".join(map("".join, zip(literals, [*PATTERN.findall(source), ""], strict=True)))
 
 
 def _http_destination(texts: Mapping[str, Parts]) -> str:
@@ -152,7 +151,7 @@ def _origin_name(scheme: str, authority: str) -> str:
 def _check_addresses(config: CallConfig, field: str) -> None:
     for address in config.addresses():
         try:
-            if not _PATTERN.search(address):
+            if not PATTERN.search(address):
                 host_and_port(address)
         except ValueError as error:
             raise Invalid(f"{field}: {error}") from None
@@ -224,7 +223,7 @@ class PublishMqtt(PayloadConfig, frozen=True, kw_only=True):
 def publish_mqtt(config: PublishMqtt, site: Site) -> Handler:
     """Publishes to an MQTT broker. See [calls](calls.md)."""
     _check_host(config, config.host, config.tls)
-    if re.search("[#+]", _PATTERN.sub("", config.topic)):
+    if re.search("[#+]", PATTERN.sub("", config.topic)):
         raise Invalid("topic: cannot hold the wildcards # and +")
     format, port = config.body_format(), config.actual_port()
     names = ("qos", "retain", "tls", "version", "client_id", "client_id_suffix")
@@ -232,7 +231,7 @@ def publish_mqtt(config: PublishMqtt, site: Site) -> Handler:
     builder = CallBuilder(MQTT, config, site, format=format, port=port, **options)
     config.add_body(builder, format)
     builder.text("host", config.host)
-    whole = _PATTERN.fullmatch(config.topic) or not config.escape
+    whole = PATTERN.fullmatch(config.topic) or not config.escape
     builder.text("topic", config.topic, plain if whole else _one_level)
     return builder.handler("host", partial(host_destination, MQTT, port))
 
@@ -291,7 +290,7 @@ def send_email(config: SendEmail, site: Site) -> Handler:
 def _only_whole_items(source: str) -> bool:
     """Whether each pattern of a list with commas stands alone, and so may bring a list itself."""
     items = (item.strip() for item in source.split(","))
-    return all(_PATTERN.fullmatch(item) or not _PATTERN.search(item) for item in items)
+    return all(PATTERN.fullmatch(item) or not PATTERN.search(item) for item in items)
 
 
 def _within_one_server(text: str) -> str:
@@ -307,7 +306,7 @@ def _within_one_address(text: str) -> str:
 
 
 def _check_host(config: CallConfig, host: str, tls: bool) -> None:
-    if "/" in (literal := _PATTERN.sub("", host)) or literal.count(":") == 1:
+    if "/" in (literal := PATTERN.sub("", host)) or literal.count(":") == 1:
         raise Invalid("host: must be only a name or address; the port has its own field")
     _check_addresses(config, "host")
     _check_tls(config, tls)
