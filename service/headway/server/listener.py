@@ -3,7 +3,7 @@
 import asyncio
 import resource
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, cast
 
 from aiohttp import hdrs, web
@@ -45,7 +45,18 @@ async def listening(settings: Settings, port: int, app: web.Application) -> Asyn
             port = listener.sockets[0].getsockname()[1]
             yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
     finally:
+        await _let_bodies_arrive(peers, settings.drain_timeout_s / 8)
         await runner.cleanup()
+
+
+async def _let_bodies_arrive(peers: set["_Connection"], patience_s: float) -> None:
+    """Once aiohttp shuts down it reads no more, even of a request that it then waits for."""
+    bodies = [peer._current_request.content for peer in peers if peer._current_request is not None]
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience_s):
+            for body in bodies:
+                while not (body.is_eof() or body.exception()):
+                    await asyncio.sleep(0.01)
 
 
 class _Connection(web.RequestHandler):
