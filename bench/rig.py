@@ -6,6 +6,7 @@ import platform
 import re
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from tests.support import kafka, postgres
 ROOT = Path(__file__).parents[1]
 CACHE = ROOT / ".cache"
 WAL_SEGMENTS = 64  # Of 16 MB; a drain of 2,000,000 writes about 45.
+WRITEBACK_EVERY_S = 0.2
 POSTGRES_SETTINGS = {
     "fsync": "on",
     "synchronous_commit": "on",
@@ -85,7 +87,27 @@ def open_rig(quick, profile, settings):
             server = postgres.Postgres(directory / "postgres", POSTGRES_SETTINGS)
             running.enter_context(server)
             asyncio.run(_make_wal_segments(server.url, WAL_SEGMENTS // (10 if quick else 1)))
+        running.enter_context(_steady_writeback())
         yield Rig(bootstrap, server, directory, quick, profile, settings)
+
+
+@contextmanager
+def _steady_writeback():
+    """Do for every contender what a low `vm.dirty_background_bytes` does on a database's host.
+
+    Otherwise the kernel saves up hundreds of megabytes, and the WAL's flush waits behind them.
+    """
+    ended = threading.Event()
+
+    def write_back():
+        while not ended.wait(WRITEBACK_EVERY_S):
+            os.sync()
+
+    threading.Thread(target=write_back, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def _announce(service, advice):
