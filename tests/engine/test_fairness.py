@@ -101,3 +101,16 @@ async def test_the_backlog_stays_in_the_log(world):
     [partition] = world.engines[0].actor.plant.partitions.values()
     for lane in Lane:
         assert 0 < partition.mailbox.depth(lane) < READ_AHEAD_MAX[lane] + 1000
+
+
+@simulated
+async def test_a_run_of_many_branches_lets_other_tenants_through(world):
+    splitting = chain(1).replace("start: work", "start: split")
+    wide = await world.tenant(splitting + "\n  split: {type: split, next: work}", name="wide")
+    quiet = await world.tenant(chain(0), name="quiet")
+    await asyncio.sleep(1)
+    await wide.send("d0", list(range(1000)), type="list")
+    await quiet.send("d0", {}, count=1)
+    await wide.drained()
+    assert [message.body for message in wide.ran()] == list(range(1000))
+    assert 0 < [name for name, *_ in world.ran].index("quiet") < 900

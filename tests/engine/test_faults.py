@@ -105,6 +105,26 @@ async def test_a_high_commit_waits_only_for_normal_work_that_it_has_seen(world):
 
 
 @simulated
+async def test_a_high_commit_waits_for_the_normal_reading_that_was_its_latest_value(world):
+    tenant = await world.tenant(
+        "name: main\nstart: save\nnodes:\n  save: {type: save_telemetry, next: look}\n"
+        "  look: {type: enrich, latest: [t]}"
+    )
+    await tenant.send("d", {"t": 1})  # so that the next one changes no state
+    await tenant.drained()
+    await world.kill_engines()
+    await world.start_engine(store=SlowNormalCommits(world.store))
+    await tenant.send("d", {"t": 2})
+    await asyncio.sleep(1)
+    await tenant.send("d", {"u": 3}, 1)
+    await asyncio.sleep(1)
+    assert await tenant.readings() == [{"t": 1}]
+    await world.crash()
+    await tenant.drained()
+    assert len(await tenant.readings()) == 3
+
+
+@simulated
 async def test_waiting_runs_are_committed_whole_and_hold_only_their_partition(world, declare):
     @declare
     def slow(config: NodeConfig, site):

@@ -77,6 +77,8 @@ class Runner:
         if taken:
             run.batch.messages += taken
             run.batch.last = run.position
+            if not (chunk.items or self.suspended):
+                program.prepare(run, ())  # frees the chunk while it is in the CPU's cache
         return taken
 
     def _take_plain(

@@ -1,14 +1,14 @@
 """One partition's entity state in memory: loading it, journalling its marks, and evicting it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import msgspec
 
 from headway.store import state as queries
-from headway.store.batch import Batch, Row
+from headway.store.batch import Batch, Mark, Row
 from headway.store.interface import Queries
 from headway.store.ownership import Place
 from headway.store.tables.effects import journal
@@ -68,7 +68,7 @@ class StateCache:
         finally:
             self._loads -= 1
 
-    def journalled(self, key: Row, marks: dict[str, dict[str, list[int]]]) -> None:
+    def journalled(self, key: Row, marks: Mapping[str, Mapping[str, Mark]]) -> None:
         self._journal_rows.append(key)
         for slot, by_entity in marks.items():
             # Where every device is busy, the set is soon whole.

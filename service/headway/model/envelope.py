@@ -23,7 +23,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from headway.model.errors import Invalid
 from headway.model.formats import FORMAT
-from headway.model.lanes import INTERNAL_TYPES, PRIORITY_MAX
+from headway.model.lanes import INTERNAL_TYPES, PRIORITY_MAX, TELEMETRY
 from headway.model.message import NO_EXTRA, Continuation, Extra, Message
 
 # Up to the year 9999, so that sums of times stay far inside the store's 64 bits.
@@ -72,6 +72,10 @@ def _written(schema: Any, value: object) -> bytes:
 # Neighbouring messages mostly share these fields, and a lookup is far quicker than a write.
 _string = lru_cache(256)(partial(_written, "string"))
 _long = lru_cache(4096)(partial(_written, "long"))
+
+# Where every record starts so, the type need not be read.
+_TELEMETRY_START, _AFTER_TYPE = HEADER + _string(TELEMETRY), _part(slice(1, 5))
+_past_telemetry = itemgetter(slice(len(_TELEMETRY_START), None))
 
 
 def peek_priority(value: bytes | None) -> int:
@@ -159,12 +163,15 @@ class Envelopes:
         """Raises `Invalid` if any is bad. It works by columns, so no bytecode runs per record."""
         if not all(keys):
             raise Invalid("the record has no key; the key is the device's name")
-        if not (all(values) and all(map(bytes.startswith, values, repeat(HEADER)))):
+        all_telemetry = all(values) and all(map(bytes.startswith, values, repeat(_TELEMETRY_START)))
+        if not all_telemetry:
             values = list(map(_in_first_format, values))
+        skip, schema = (_past_telemetry, _AFTER_TYPE) if all_telemetry else (_past_header, _COMMON)
         try:
-            buffers = list(map(BytesIO, map(_past_header, values)))
-            records = map(dict.values, map(_read, buffers, repeat(_COMMON)))
-            types, times, arrivals, priorities, bodies = zip(*records, strict=True)
+            buffers = list(map(BytesIO, map(skip, values)))
+            records = map(dict.values, map(_read, buffers, repeat(schema)))
+            *read_types, times, arrivals, priorities, bodies = zip(*records, strict=True)
+            types = read_types[0] if read_types else [TELEMETRY] * len(values)
             columns = (types, times, arrivals, priorities, map(bytes.decode, bodies))
             entities = map(bytes.decode, keys)
             messages = list(map(Message, entities, *columns, map(_decode_json, bodies)))

@@ -192,7 +192,7 @@ class Watch:
             kept = {key: raw for key, raw in message.raw_fields().items() if key in self._keys}
             held[-2] = json_of(kept) if sum(map(len, kept.values())) < 200 else "{}"
         reading = Reading(time, message.arrival, message.priority, yes, no, time, held)
-        is_older = [time, message.arrival] < (run.slots.get(self._judged) or [])
+        is_older = (time, message.arrival) < tuple(run.slots.get(self._judged, ()))
         if not is_older and settled < message.arrival + bool(message.priority) and yes & at_once:
             # What needs no run does not wait for the readings that this one overtook.
             routes += self._act(run, message, _first(yes & at_once))

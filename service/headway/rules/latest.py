@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from headway.model.lanes import Lane
 from headway.model.slots import KEY_WINDOWS
 from headway.rules.node import Later, Outcome
 from headway.rules.run import Run
@@ -88,7 +89,7 @@ class LatestValues:
             for batch in batches:
                 self._catch_up(batch)
         found = {k: latest for k in keys if (latest := known.values.get(k)) and _window(run, k)}
-        for other in run.others:
+        for other in run.batches[Lane(1 - run.batch.lane)]:
             if other.readings and any(each.batch == other.number for each in found.values()):
                 run.batch.depend_on(other)
         return found

@@ -1,8 +1,10 @@
 """A compiled revision, and the loop that takes a message through it."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from headway.model.message import Continuation, Message
 from headway.rules.node import (
@@ -20,9 +22,13 @@ from headway.rules.node import (
 from headway.rules.run import Failure, Run
 
 ROOT_CHAIN = "main"
-# Chains have no cycles, but splits multiply, and a run must fit in a turn's order of time.
+# Chains have no cycles, but splits multiply, and a run holds its partition to its end.
 BRANCHES_MAX = 10_000
+BRANCHES_PER_TURN = 200
+"""After this many, a run lets the other partitions have their turns."""
 HOPS_MAX = 100
+
+_PAUSE = Later(partial(asyncio.sleep, 0), lambda _: None)
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +60,13 @@ class Program:
     sites: dict[tuple[str, str], Site] = field(default_factory=dict)
 
     def prepare(self, run: Run, messages: Sequence[Message]) -> None:
+        """These run next, and those of the last call are finished."""
         for prepare in self.preparers:
             prepare(run, messages)
 
     def execute(self, run: Run, step: Step, message: Message) -> None:
-        """Run every branch to its end, depth first, or until a node sets `run.waiting`."""
+        """Run every branch to its end, depth first, or until `run.waiting` is set."""
+        branches_run = 0
         while True:
             step.calls += 1
             try:
@@ -72,9 +80,16 @@ class Program:
                     continue
                 if step.fan_out:
                     self._branch(run, step, outcome, message)
+            elif type(outcome) is Route and outcome.relation in step.next:
+                step, message = step.next[outcome.relation], outcome.message
+                continue
             elif outcome is not None:
                 self.follow(run, step, message, outcome)
             if not run.branches or run.waiting:
+                return
+            branches_run += 1
+            if branches_run > BRANCHES_PER_TURN:
+                run.waiting = (step, message, _PAUSE)
                 return
             step, message, run.callers = run.branches.pop()
 

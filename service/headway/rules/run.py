@@ -48,7 +48,7 @@ class Run:
 
     batch: Batch
     others: list[Batch]
-    """The other lane's uncommitted batches."""
+    """The other lane's uncommitted batches that have changed state."""
 
     def __init__(
         self,
@@ -130,11 +130,11 @@ class Run:
         Taking the newest commutes, so a reading that wins depends on nothing uncommitted.
         """
         ts, arrival = message.ts, message.arrival
-        mark = [ts if ts < arrival else arrival, arrival]
+        time = ts if ts < arrival else arrival
         newest = self.slots.get(slot)
         self.had_effect = True
-        if newest is None or mark >= newest:
-            self.slots[slot] = self.batch.marks[slot][self.entity] = mark
+        if newest is None or time > newest[0] or (time == newest[0] and arrival >= newest[1]):
+            self.slots[slot] = self.batch.marks[slot][self.entity] = (time, arrival)
             return True
         for other in self.others:
             if other.marks and self.entity in other.marks.get(slot, ()):

@@ -1,6 +1,7 @@
 """Work on its way to the store: a batch while it grows, a write once it is cut."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from headway.model.lanes import Lane
 
 Row = tuple[Any, ...]
 """A table's values in column order, or just its primary key."""
+Mark = Sequence[int]
+"""The time and arrival of the newest reading that a slot has seen."""
 
 
 class Progress(msgspec.Struct, omit_defaults=True):
@@ -52,7 +55,7 @@ class Batch:
     readings: list[Row] = field(default_factory=list)
     state: dict[tuple[str, str], Any] = field(default_factory=dict)
     """By entity and slot; None deletes."""
-    marks: defaultdict[str, dict[str, list[int]]] = field(default_factory=lambda: defaultdict(dict))
+    marks: defaultdict[str, dict[str, Mark]] = field(default_factory=lambda: defaultdict(dict))
     """By slot and entity."""
     rows: defaultdict[Table, dict[Row, Row | None]] = field(
         default_factory=lambda: defaultdict(dict)

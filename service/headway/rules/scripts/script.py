@@ -170,6 +170,8 @@ class Script:
                 self._rest()
             else:
                 self._next_rest_chunks = 1
+        if not messages:
+            return
         if self._rest_chunks:
             self._rest_chunks -= 1
             return
