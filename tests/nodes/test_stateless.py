@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from headway.rules.edits import number_json
+from headway.model.message import Message
+from headway.rules.edits import number_json, with_values
 from tests.nodes.probe import Probe, refusal
 from tests.support.world import simulated
 
@@ -226,3 +227,12 @@ async def test_a_position_is_inside_or_outside(world, area, inside, outside):
     await probe.send({"yard": json.dumps(yard)}, type="attributes")
     bodies = [{"latitude": y, "longitude": str(x)} for y, x in (inside, outside)]
     assert await probe.relations(*bodies, {"latitude": 1}) == ["inside", "outside", "missing"]
+
+
+@pytest.mark.parametrize("text", ["{}", ' { "a" : 1.50 }\n', '{"a": {"b": "}"}}', '{"new": 1}'])
+def test_an_added_key_leaves_the_text_and_the_body_in_agreement(text):
+    sent = Message("d", "telemetry", 0, 0, 0, text, json.loads(text))
+    made = with_values(sent, "body", {"new": "9007199254740993", 'q"': '"é"'})
+    assert json.loads(made.text) == made.body == sent.body | {"new": 2**53 + 1, 'q"': "é"}
+    assert made.text.count('"new"') == 1
+    assert sent.body == json.loads(text)

@@ -66,9 +66,13 @@ def fields_of_body(message: Message) -> dict[str, Raw]:
 
 
 def with_json(message: Message, text: str) -> Message:
+    return message.with_text(_within_limit(text))
+
+
+def _within_limit(text: str) -> str:
     if len(text) > BODY_BYTES_MAX:
         raise NodeFailure(f"the body would grow past {BODY_BYTES_MAX:,} bytes")
-    return message.with_text(text)
+    return text
 
 
 def with_numbers(message: Message) -> Message:
@@ -85,10 +89,13 @@ def with_values(message: Message, part: Part, values: Mapping[str, str]) -> Mess
         return message
     if part == "metadata":
         return with_texts(message, {key: text_of(json) for key, json in values.items()})
-    fields = fields_of_body(message)
-    for key, json in values.items():
-        fields[key] = Raw(json)
-    return with_json(message, json_of(fields))
+    added, body = {key: Raw(json) for key, json in values.items()}, message.body
+    if type(body) is not dict or not body or not body.keys().isdisjoint(added):
+        return with_json(message, json_of(fields_of_body(message) | added))
+    # New keys go at the end, which spares reading the others again.
+    more = json_of(added)
+    text = _within_limit(f"{message.text.rstrip()[:-1]},{more[1:]}")
+    return msgspec.structs.replace(message, text=text, body=body | msgspec.json.decode(more))
 
 
 def with_texts(message: Message, added: dict[str, str]) -> Message:

@@ -233,7 +233,8 @@ def _taken(take: str, times: list[int], jsons: list[bytes]) -> str | None:
     if take in ("first", "last"):
         return jsons[0].decode()
     values = msgspec.json.decode(b"[%b]" % b",".join(jsons))
-    numbers = [n for n in map(as_number, values) if n is not None]
+    is_plain = {*map(type, values)} <= {int, float}
+    numbers = values if is_plain else [n for n in map(as_number, values) if n is not None]
     if not numbers:
         return None
     if take in ("min", "max"):
