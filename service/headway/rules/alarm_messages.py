@@ -28,7 +28,7 @@ def alarm_message(cause: Message, alarm: Alarm, emit: str) -> Message:
 
 
 def alarm_body(alarm: Alarm) -> dict[str, Any]:
-    body = alarm._asdict() | {"details": msgspec.Raw(alarm.details)}
+    body: dict[str, Any] = alarm._asdict() | {"details": msgspec.Raw(alarm.details)}
     kind, body["device"] = split_entity_key(body.pop("entity"))
     if kind != DEVICE:
         body["kind"] = kind

@@ -82,7 +82,8 @@ def _describe_event(row: Any) -> AlarmEvent:
 
 def _describe(row: Any) -> Alarm:
     stored = StoredAlarm(*(getattr(row, field) for field in StoredAlarm._fields))
-    return Alarm(**{"kind": DEVICE} | alarm_body(stored))
+    fields = alarm_body(stored)
+    return Alarm(kind=fields.pop("kind", DEVICE), **fields)
 
 
 @routes.add("GET", TENANT + "/alarms", Access.READ)
