@@ -142,7 +142,8 @@ async def test_an_undecodable_record_is_shown_but_not_replayed(server, tenant):
     assert await tenant.post("/dead-letters/replay") == {"replayed": 0, "skipped": 1}
 
 
-async def test_letters_are_filtered_and_purged(tenant):
+async def test_letters_are_filtered_and_purged(tenant, monkeypatch):
+    monkeypatch.setattr("headway.store.dead_letters.LETTERS_PER_PURGE", 1)
     letters = await kill(tenant, bad("a"), bad("a", 3), bad("b"), bad("c"))
     assert await tenant.dead_letters(limit=1) == letters
     for query, count in (

@@ -49,6 +49,43 @@ async def test_aggregates_are_exact_and_read_numeric_strings(tenant):
     assert await total("count") == {"x": 5, "big": 5, "word": 5}
 
 
+async def test_aggregates_keep_long_numbers_and_take_any_key(tenant):
+    long, key = 10**99 + 1, 'a "b".c,\\d{é}'
+    await tenant.send(reading(0, **{key: long}), reading(1, **{key: f" +{long + 2} "}))
+    await tenant.drained()
+    for agg, value in (("sum", 2 * long + 2), ("avg", long + 1), ("max", long + 2)):
+        assert await tenant.series("d", key=key, agg=agg) == {key: [(0, value)]}
+
+
+async def test_aggregates_over_too_many_readings_are_paged_or_refused(tenant, monkeypatch):
+    monkeypatch.setattr("headway.store.aggregates.READINGS_MAX", 20)
+    monkeypatch.setattr("headway.store.aggregates.SLICE_VALUES", 7)
+    await tenant.send(*(reading(n, t=1) for n in range(100)), reading(50, rare=2))
+    await tenant.drained()
+    for order, step in (("asc", 1), ("desc", -1)):
+        query = {"agg": "sum", "start": T0, "order": order}
+        assert "shorter interval" in await tenant.refused(
+            400, "GET", "/devices/d/telemetry", **query, interval=25
+        )
+        assert len(await tenant.pages("/devices/d/telemetry", **query, interval=10)) > 2
+        assert await tenant.series("d", **query, interval=10) == {
+            "t": [(T0 + n, 10) for n in range(0, 100, 10)][::step],
+            "rare": [(T0 + 50, 2)],
+        }
+
+
+async def test_a_rare_key_is_found_among_many_readings(tenant, monkeypatch):
+    monkeypatch.setattr("headway.store.telemetry.STRIDE_MAX", 20)
+    rare = [(T0 + n, n) for n in (0, 16, 17, 38, 130)]
+    await tenant.send(
+        *(reading(n, rare=n) for _, n in rare), *(reading(n, t=n) for n in range(200))
+    )
+    await tenant.drained()
+    assert await tenant.series("d", keys="rare") == {"rare": rare}
+    assert await tenant.series("d", keys="rare", order="desc") == {"rare": rare[::-1]}
+    assert (await tenant.latest("d"))["rare"] == {"ts": T0 + 130, "value": 130}
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
@@ -79,6 +116,7 @@ def aggregate(agg, values):
 @pytest.mark.parametrize("seed", range(2))
 async def test_reads_agree_with_a_plain_model(tenant, seed, monkeypatch):
     monkeypatch.setattr("headway.store.telemetry.PAGE_CHARACTERS", 700)
+    monkeypatch.setattr("headway.store.aggregates.SLICE_VALUES", 25)
     chance = random.Random(seed)
     times = [chance.randrange(4 * 3600_000) for _ in range(60)]
     model, messages = {key: {} for key in "abc"}, []

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, or_, select, union_all
+from sqlalchemy import Connection, func, or_, select, union_all
 
 from headway.model.errors import NotFound
 from headway.model.lanes import Lane
@@ -31,6 +31,9 @@ def read_alarms(
     if entity is not None and connection.scalar(given.limit(1)) is not None:
         own = select(alarms.c.id).filter_by(tenant=tenant, entity=equal.pop("entity"))
         rows = rows.where(alarms.c.id.in_(union_all(own.correlate(None), given)))
+    elif entity is not None and connection.dialect.name == "sqlite":
+        # It has no statistics to tell that this is the narrowest index.
+        rows = rows.where(func.unlikely(alarms.c.entity == equal.pop("entity")))
     rows = rows.where(matching(alarms.c.start_ts, tenant, equal, times))
     order = [alarms.c.start_ts, alarms.c.id]
     return fetch(connection, paged(rows, order, before, limit, descending=True))

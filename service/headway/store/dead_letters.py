@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, delete, func, select
 
 from headway.model.errors import NotFound
+from headway.store.interface import Queries
 from headway.store.listing import fetch, matching, paged
 from headway.store.tables.effects import dead_letters
+
+LETTERS_PER_PURGE = 2000
 
 _ORDER = [dead_letters.c.time, dead_letters.c.id]
 
@@ -44,7 +47,23 @@ def read_letter(connection: Connection, tenant: int, id: str) -> Any:
     return row
 
 
-def purge_some(connection: Connection, selection: Selection, limit: int) -> int:
-    some = select(dead_letters.c.id).where(selection.condition()).limit(limit).correlate(None)
-    doomed = (dead_letters.c.tenant == selection.tenant) & dead_letters.c.id.in_(some)
-    return connection.execute(delete(dead_letters).where(doomed)).rowcount
+async def purge(store: Queries, selection: Selection) -> int:
+    """Oldest first, and in steps that each go on where the last one ended."""
+    purged, end = 0, selection.times[1]
+    while (last := await store.read(_end_of_step, selection)) is not None:
+        purged += await store.write(
+            _delete, selection._replace(times=(selection.times[0], last + 1))
+        )
+        selection = selection._replace(times=(last + 1, end))
+    return purged
+
+
+def _end_of_step(connection: Connection, selection: Selection) -> int | None:
+    times = select(dead_letters.c.time).where(selection.condition())
+    oldest = times.order_by(dead_letters.c.time).limit(LETTERS_PER_PURGE).subquery()
+    last: int | None = connection.scalar(select(func.max(oldest.c.time)))
+    return last
+
+
+def _delete(connection: Connection, selection: Selection) -> int:
+    return connection.execute(delete(dead_letters).where(selection.condition())).rowcount

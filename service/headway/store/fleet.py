@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, delete, func, literal, select
+from sqlalchemy import Connection, func, literal, select
 
 from headway.model.slots import KEY_WINDOWS
 from headway.store import telemetry
-from headway.store.interface import Queries, row_address
-from headway.store.listing import fetch
+from headway.store.interface import Queries
+from headway.store.listing import delete_first, fetch
 from headway.store.tables.effects import readings, state
 from headway.store.tables.registry import devices
 
@@ -79,11 +79,7 @@ def _read_newest(connection: Connection, tenant: int, entities: list[str]) -> Se
         other.c.tenant == tenant, other.c.entity == devices.c.name
     )
     own = (readings.c.tenant == tenant) & (readings.c.entity == devices.c.name)
-    ts, arrival, sequence, body = (
-        cast(readings.c[name], Text) for name in ("ts", "arrival", "sequence", "body")
-    )
-    row = "[" + ts + "," + arrival + "," + sequence + "," + body + "]"
-    rows = select(func.aggregate_strings(row, ",")).where(
+    rows = select(telemetry.rows_as_json(readings)).where(
         own, readings.c.ts == newest.correlate(devices).scalar_subquery()
     )
     each = select(devices.c.name, rows.correlate(devices).scalar_subquery().label("newest"))
@@ -108,8 +104,5 @@ def read_reporters(connection: Connection, tenant: int, after: str, limit: int) 
 def delete_older(
     connection: Connection, tenant: int, entities: list[str], before_ms: int, limit: int
 ) -> int:
-    address = row_address(connection)
     old = (readings.c.tenant == tenant, readings.c.entity.in_(entities), readings.c.ts < before_ms)
-    # The order holds the planner to the index.
-    some = select(address).where(*old).order_by(readings.c.entity, readings.c.ts).limit(limit)
-    return connection.execute(delete(readings).where(address.in_(some.correlate(None)))).rowcount
+    return delete_first(connection, old, [readings.c.entity, readings.c.ts], limit)

@@ -1,4 +1,4 @@
-"""Fetching a page of rows."""
+"""Fetching, and deleting, a page of rows."""
 
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
@@ -14,10 +14,13 @@ from sqlalchemy import (
     LargeBinary,
     Select,
     and_,
+    delete,
     func,
     select,
     tuple_,
 )
+
+from headway.store.interface import row_address
 
 
 def matching(
@@ -45,6 +48,18 @@ def paged(
         rows = rows.where(tuple_(*order) < after if descending else tuple_(*order) > after)
     ordered = rows.order_by(*(column.desc() if descending else column for column in order))
     return ordered.limit(limit)
+
+
+def delete_first(
+    connection: Connection,
+    conditions: Sequence[ColumnElement[bool]],
+    order: Sequence[Column[Any]],
+    limit: int,
+) -> int:
+    """Delete some rows, at a cost that ignores the table's size if an index has this order."""
+    address = row_address(connection)
+    some = select(address).where(*conditions).order_by(*order).limit(limit).correlate(None)
+    return connection.execute(delete(order[0].table).where(address.in_(some))).rowcount
 
 
 def fetch(connection: Connection, rows: Select[Any]) -> Sequence[Any]:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, func, select, tuple_
+import msgspec
+from sqlalchemy import Connection, Table, bindparam, func, select, text
 
 from headway.model.lanes import Lane
+from headway.store.listing import delete_first
 from headway.store.ownership import Place, at
 from headway.store.tables.effects import dead_letters, journal, message_ids, state, timers
 
@@ -13,6 +15,20 @@ _SLOTS = select(state.c.entity, state.c.slot, state.c.value).where(
     state.c.tenant == bindparam("tenant"), state.c.partition == bindparam("partition")
 )
 _SLOTS_OF = _SLOTS.where(state.c.entity.in_(bindparam("entities", expanding=True)))
+# One step into the index for each pair. Left to plan a join, either store may go through all of
+# the tenant's rows.
+_MESSAGE_IDS = {
+    "postgresql": text(
+        "SELECT found.* FROM jsonb_array_elements(CAST(:keys AS jsonb)) pair, LATERAL ("
+        "SELECT * FROM message_ids "
+        "WHERE tenant = :tenant AND entity = pair ->> 0 AND id = pair ->> 1 LIMIT 1) found"
+    ),
+    "sqlite": text(
+        "SELECT found.* FROM json_each(:keys) pair CROSS JOIN message_ids found "
+        "ON tenant = :tenant AND entity = json_extract(pair.value, '$[0]') "
+        "AND found.id = json_extract(pair.value, '$[1]')"
+    ),
+}
 
 
 def read_some_state(connection: Connection, place: Place, limit: int) -> Sequence[Any]:
@@ -33,15 +49,8 @@ def read_journal(connection: Connection, place: Place) -> Sequence[Any]:
 def read_message_ids(
     connection: Connection, tenant: int, keys: list[tuple[str, str]]
 ) -> Sequence[Any]:
-    wanted = tuple_(message_ids.c.entity, message_ids.c.id).in_(keys)
-    # SQLite uses no index for a list of pairs, and is led to the right one by these.
-    narrowed = (
-        message_ids.c.entity.in_({k[0] for k in keys}),
-        message_ids.c.id.in_({k[1] for k in keys}),
-    )
-    hint = narrowed if connection.dialect.name == "sqlite" else ()
-    rows = select(message_ids).where(message_ids.c.tenant == tenant, wanted, *hint)
-    return connection.execute(rows).all()
+    wanted = {"tenant": tenant, "keys": msgspec.json.encode(keys).decode()}
+    return connection.execute(_MESSAGE_IDS[connection.dialect.name], wanted).all()
 
 
 def read_due_timers(
@@ -64,11 +73,8 @@ def prune(
     connection: Connection, table: Table, column: str, tenant: int, before_ms: int, limit: int
 ) -> int:
     """Delete some of a tenant's rows whose `column` is older than a time."""
-    old = (table.c.tenant == tenant) & (table.c[column] < before_ms)
-    some = select(*table.primary_key).where(old).limit(limit)
-    return connection.execute(
-        delete(table).where(tuple_(*table.primary_key).in_(some), old)
-    ).rowcount
+    old = (table.c.tenant == tenant, table.c[column] < before_ms)
+    return delete_first(connection, old, [table.c[column]], limit)
 
 
 def has_old_ids(connection: Connection, tenant: int, before_ms: int) -> bool:

@@ -1,6 +1,6 @@
 """Reading stored telemetry, a page at a time so that no step holds the event loop for long."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Set
 from contextlib import aclosing
 from functools import cache
 from operator import attrgetter, itemgetter
@@ -8,16 +8,20 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     ColumnElement,
     Connection,
+    FromClause,
     Integer,
     Select,
     Text,
     bindparam,
     cast,
+    exists,
     func,
     select,
+    true,
     tuple_,
 )
 
@@ -29,6 +33,10 @@ from headway.store.tables.effects import readings
 PAGE_CHARACTERS = 48 * 1024
 FIRST_PAGE_ROWS = 16
 PAGE_GROWTH_MAX = 8
+# In search of a rare key, the store passes over this many rows in one query.
+STRIDE_MAX = 2048
+# With more keys, it costs the store more to pass over a row than to hand it out.
+FILTER_MAX = 50
 
 Values = dict[str, Any]
 Moments = dict[int, Values]
@@ -47,6 +55,7 @@ class Reading(msgspec.Struct, Generic[V], array_like=True, gc=False):
 Decode = Callable[[str], list[Reading[Any]]]
 decode_verbatim: Decode = msgspec.json.Decoder(list[Reading[msgspec.Raw]]).decode
 _place = attrgetter("ts", "arrival", "sequence")
+_FIRST, _LAST = (bindparam(name, type_=BigInteger) for name in ("first", "last"))
 
 
 class Span(NamedTuple):
@@ -58,72 +67,142 @@ class Span(NamedTuple):
     end: int
     descending: bool = False
 
+    @property
+    def first(self) -> int:
+        """The `ts` at which a read of it begins."""
+        return self.end - 1 if self.descending else self.start
+
+    @property
+    def last(self) -> int:
+        return self.start if self.descending else self.end - 1
+
+    def parameters(self) -> dict[str, Any]:
+        return self._asdict() | {"first": self.first, "last": self.last}
+
+    def split(self, ts: int) -> tuple["Span", "Span"]:
+        """What a read of it covers up to and with a `ts`, and the rest."""
+        cut = min(max(ts if self.descending else ts + 1, self.start), self.end)
+        older, newer = self._replace(end=cut), self._replace(start=cut)
+        return (newer, older) if self.descending else (older, newer)
+
+
+def _between(near: Any, far: Any, descending: bool) -> ColumnElement[bool]:
+    own = (readings.c.tenant == bindparam("tenant")) & (readings.c.entity == bindparam("entity"))
+    return own & readings.c.ts.between(*((far, near) if descending else (near, far)))
+
+
+def _walk(near: Any, far: Any, descending: bool) -> Select[Any]:
+    """The `ts` that lies `stride` rows on.
+
+    PostgreSQL takes a busy device for an average one, and would sort all its rows for each page.
+    So a walk of the index, whose length is hidden from the planner, finds where to stop.
+    """
+    stride = select(bindparam("stride", type_=Integer)).scalar_subquery()
+    times = select(readings.c.ts).where(_between(near, far, descending)).correlate(None)
+    ordered = times.order_by(readings.c.ts.desc() if descending else readings.c.ts)
+    return ordered.limit(1).offset(stride)
+
 
 @cache
-def _page_statement(descending: bool) -> Select[Any]:
-    """The page as one JSON value, which spares the driver a step for each row."""
+def _edge_statement(descending: bool) -> Select[Any]:
+    return _walk(_FIRST, _LAST, descending)
+
+
+def read_edge(connection: Connection, span: Span, stride: int) -> int | None:
+    """The `ts` of the row that follows so many others, if there is one."""
+    values = span.parameters() | {"stride": stride}
+    edge: int | None = connection.scalar(_edge_statement(span.descending), values)
+    return edge
+
+
+def _has_any_key(dialect: str) -> ColumnElement[bool]:
+    if dialect == "postgresql":
+        return readings.c.body.bool_op("?|")(bindparam("keys", type_=ARRAY(Text)))
+    fields = func.json_each(readings.c.body).table_valued("key")
+    return exists().where(fields.c.key.in_(bindparam("keys", expanding=True)))
+
+
+@cache
+def _page_statement(dialect: str, descending: bool, filtered: bool) -> Select[Any]:
+    """How far it looked, and the page as one JSON value, which spares the driver a step a row."""
     order = [readings.c.ts, readings.c.arrival, readings.c.sequence]
-    sorting = [column.desc() if descending else column for column in order]
     after = [bindparam(f"after_{column.name}", type_=BigInteger) for column in order]
-    last, rows = bindparam("last", type_=BigInteger), bindparam("rows", type_=Integer)
-    own = (readings.c.tenant == bindparam("tenant")) & (readings.c.entity == bindparam("entity"))
-
-    def between(near: Any, far: Any) -> ColumnElement[bool]:
-        return own & readings.c.ts.between(*((far, near) if descending else (near, far)))
-
-    # PostgreSQL takes a busy device for an average one, and would sort all its rows for each
-    # page. So a walk of the index, whose length is hidden from the planner, finds the page's end.
-    edge = select(readings.c.ts).where(between(after[0], last), readings.c.ts != after[0])
-    edge = edge.order_by(sorting[0]).limit(1).offset(select(rows).scalar_subquery())
+    walk = _walk(after[0], _LAST, descending).where(readings.c.ts != after[0])
+    edge = select(func.coalesce(walk.scalar_subquery(), _LAST).label("ts")).cte("edge")
+    far = select(edge.c.ts).scalar_subquery()
     page = (
         select(*order, readings.c.body)
         .where(
-            between(after[0], func.coalesce(edge.correlate(None).scalar_subquery(), last)),
+            _between(after[0], far, descending),
             tuple_(*order) < tuple_(*after) if descending else tuple_(*order) > tuple_(*after),
+            _has_any_key(dialect) if filtered else true(),
         )
-        .order_by(*sorting)
-        .limit(rows)
+        .order_by(*(column.desc() if descending else column for column in order))
+        .limit(bindparam("rows", type_=Integer))
         .subquery()
     )
-    ts, arrival, sequence, body = (cast(column, Text) for column in page.c)
-    row = "[" + ts + "," + arrival + "," + sequence + "," + body + "]"
-    return select(func.aggregate_strings(row, ","))
+    return select(far, rows_as_json(page))
 
 
-def _read_page(connection: Connection, span: Span, after: tuple[int, int, int], rows: int) -> str:
-    values = {
-        "tenant": span.tenant,
-        "entity": span.entity,
-        "last": span.start if span.descending else span.end - 1,
-        "after_ts": after[0],
-        "after_arrival": after[1],
-        "after_sequence": after[2],
-        "rows": rows,
-    }
-    return f"[{connection.scalar(_page_statement(span.descending), values) or ''}]"
+def rows_as_json(rows: FromClause) -> ColumnElement[str]:
+    """What a `Decode` takes, but for the outer brackets."""
+    ts, arrival, sequence, body = (cast(rows.c[name], Text) for name in Reading.__struct_fields__)
+    return func.aggregate_strings("[" + ts + "," + arrival + "," + sequence + "," + body + "]", ",")
+
+
+class _Scan:
+    """Goes through a span's rows in the order of (ts, arrival, sequence)."""
+
+    def __init__(self, store: Queries, span: Span, decode: Decode) -> None:
+        self.after = (span.end if span.descending else span.start, -1, -1)
+        self.finished = False
+        self._store = store
+        self._span = span
+        self._decode = decode
+        self._rows = self._stride = FIRST_PAGE_ROWS
+
+    async def next_page(self, keys: Set[str]) -> list[Reading[Any]]:
+        """It may leave out the rows that have none of the `keys`, and so be empty."""
+        span = self._span
+        edge, text = await self._store.read(self._read, [*keys] if len(keys) <= FILTER_MAX else [])
+        page = self._decode(text)
+        page.sort(key=_place, reverse=span.descending)  # SQL leaves an aggregate's order open
+        if len(page) == self._rows:
+            self.after = _place(page[-1])
+        else:
+            self.after = (edge if span.descending else edge + 1, -1, -1)
+            self.finished = edge == span.last
+            self._stride = min(self._stride * PAGE_GROWTH_MAX, STRIDE_MAX)
+        if page:
+            fitting = len(page) * PAGE_CHARACTERS // len(text)
+            self._rows = max(1, min(self._rows * PAGE_GROWTH_MAX, fitting))
+        return page
+
+    def _read(self, connection: Connection, keys: list[str]) -> tuple[int, str]:
+        statement = _page_statement(connection.dialect.name, self._span.descending, bool(keys))
+        values = self._span.parameters()
+        values.update(zip(("after_ts", "after_arrival", "after_sequence"), self.after, strict=True))
+        values.update(keys=keys, rows=self._rows, stride=max(self._rows, self._stride))
+        edge, text = connection.execute(statement, values).one()
+        return edge, f"[{text or ''}]"
 
 
 async def scan(
-    store: Queries, span: Span, decode: Decode
+    store: Queries, span: Span, decode: Decode, keys: Set[str] = frozenset()
 ) -> AsyncGenerator[list[Reading[Any]], None]:
-    """Pages of stored rows, in the order of (ts, arrival, sequence)."""
-    after, rows = (span.end if span.descending else span.start, -1, -1), FIRST_PAGE_ROWS
-    while True:
-        text = await store.read(_read_page, span, after, rows)
-        page = decode(text)
-        page.sort(key=_place, reverse=span.descending)  # SQL leaves an aggregate's order open
-        if page:
+    """Pages of stored rows in order: at least those with one of the `keys`, or with none, all."""
+    rows = _Scan(store, span, decode)
+    while not rows.finished:
+        if page := await rows.next_page(keys):
             yield page
-        if len(page) < rows:
-            return
-        after = _place(page[-1])
-        rows = max(1, min(rows * PAGE_GROWTH_MAX, rows * PAGE_CHARACTERS // len(text)))
 
 
-async def moments(store: Queries, span: Span, decode: Decode) -> AsyncGenerator[Moments, None]:
+async def moments(
+    store: Queries, span: Span, decode: Decode, keys: Set[str] = frozenset()
+) -> AsyncGenerator[Moments, None]:
     """Pages of each `ts` and its values. Of several values for one key, the last written wins."""
     found: Moments = {}
-    async with aclosing(scan(store, span, decode)) as pages:
+    async with aclosing(scan(store, span, decode, keys)) as pages:
         async for page in pages:
             for row in page:
                 if (known := found.get(row.ts)) is None:
@@ -151,18 +230,15 @@ async def read_latest_ranked(
     best: dict[str, tuple[tuple[int, int, int], int, msgspec.Raw]] = {}
     for floor, ceiling, keys in _join_overlapping(windows):
         span = Span(tenant, entity, floor, ceiling + 1, descending=True)
-        async with aclosing(scan(store, span, decode_verbatim)) as pages:
-            async for page in pages:
-                for row in page:
-                    rank = (min(row.ts, row.arrival), row.arrival, row.sequence)
-                    for key in row.body.keys() & keys:
-                        if key not in best or rank > best[key][0]:
-                            best[key] = (rank, row.ts, row.body[key])
-                # A reading's time is never after its `ts`, so older rows cannot outrank these.
-                reached = page[-1].ts
-                keys = {key for key in keys if key not in best or best[key][0][0] <= reached}
-                if not keys:
-                    break
+        rows = _Scan(store, span, decode_verbatim)
+        while keys and not rows.finished:
+            for row in await rows.next_page(keys):
+                rank = (min(row.ts, row.arrival), row.arrival, row.sequence)
+                for key in row.body.keys() & keys:
+                    if key not in best or rank > best[key][0]:
+                        best[key] = (rank, row.ts, row.body[key])
+            # A reading's time is never after its `ts`, so older rows cannot outrank these.
+            keys = {key for key in keys if key not in best or best[key][0][0] <= rows.after[0]}
     return best
 
 

@@ -124,7 +124,7 @@ async def _export_entity(call: Call, out: web.StreamResponse, entity: str, query
     span, wanted = Span(call.tenant.id, entity, query.start, query.end), query.wanted()
     kind, name = split_entity_key(entity)
     device, rows = as_text(name), list[Any]()
-    pages = telemetry.moments(call.context.store, span, telemetry.decode_verbatim)
+    pages = telemetry.moments(call.context.store, span, telemetry.decode_verbatim, wanted)
     async with aclosing(pages):
         async for page in pages:
             for ts, values in page.items():

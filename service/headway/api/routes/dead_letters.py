@@ -22,7 +22,6 @@ LETTERS = TENANT + "/dead-letters"
 LISTED_RECORD_BYTES_MAX = 8 * 1024
 LETTERS_PER_TURN = 100
 LETTERS_PER_REPLAY = 200
-LETTERS_PER_PURGE = 2000
 NEVER_RAN = ("undecodable", "refused")
 
 Origin = Literal["node", "start"]
@@ -154,7 +153,7 @@ async def replay_dead_letters(call: Call, query: ReplayMany) -> Replayed:
 async def purge_dead_letter(call: Call, id: str) -> None:
     """Delete a dead letter."""
     selection = Selection(call.tenant.id, {"id": id})
-    if not await call.context.store.write(dead_letters.purge_some, selection, 1):
+    if not await dead_letters.purge(call.context.store, selection):
         raise NotFound(f"there is no dead letter {id!r}")
     await call.audit("dead_letter.purge", id)
 
@@ -162,9 +161,7 @@ async def purge_dead_letter(call: Call, id: str) -> None:
 @routes.add("DELETE", LETTERS, Access.WRITE)
 async def purge_dead_letters(call: Call, query: LetterFilter) -> Purged:
     """Delete every dead letter that matches."""
-    store, selection, answer = call.context.store, await _so_far(call, query), Purged()
-    while purged := await store.write(dead_letters.purge_some, selection, LETTERS_PER_PURGE):
-        answer.purged += purged
+    answer = Purged(await dead_letters.purge(call.context.store, await _so_far(call, query)))
     await call.audit("dead_letters.purge", call.request.query_string, f"{answer.purged} letters")
     return answer
 

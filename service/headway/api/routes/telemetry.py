@@ -88,9 +88,10 @@ async def get_telemetry(call: Call, device: str, query: Range) -> Series:
         else:
             span = span._replace(start=max(span.start, resume))
     if query.agg:
-        pages = aggregates.buckets(store, span, wanted, query.agg, query.start, step)
+        question = aggregates.Question(wanted, query.agg, query.start, step)
+        pages = aggregates.buckets(store, span, question)
     else:
-        pages = telemetry.moments(store, span, telemetry.decode_verbatim)
+        pages = telemetry.moments(store, span, telemetry.decode_verbatim, wanted)
     answer = await _collect(pages, wanted, query.limit)
     if not answer.series:
         await _read_slots(call, device, WINDOW_SLOTS)
@@ -102,7 +103,14 @@ async def _collect(pages: AsyncGenerator[Moments, None], wanted: Set[str], limit
     encoded: defaultdict[str, bytearray] = defaultdict(bytearray)
     resume, room = None, limit
     async with aclosing(pages):
-        while resume is None and (page := await anext(pages, None)) is not None:
+        while resume is None:
+            try:
+                page = await anext(pages)
+            except StopAsyncIteration:
+                break
+            except aggregates.Unfinished as cut:
+                resume = write_cursor(cut.start)
+                break
             if sum(map(len, encoded.values())) > ANSWER_BYTES_MAX:
                 room = 0
             for ts, values in page.items():

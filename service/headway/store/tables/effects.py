@@ -10,10 +10,28 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    column,
     event,
+    true,
 )
 
 from headway.store.tables.base import Json, Name, key, metadata, required, tenant_key
+
+
+def _alarms_that_are(flag: str) -> Index:
+    where = column(flag) == true()
+    order = ("tenant", flag, "start_ts", "id")
+    return Index(f"alarms_{flag}", *order, postgresql_where=where, sqlite_where=where)
+
+
+def _index_for_ranges(name: str, *columns: str, of: str) -> Index:
+    """Only for queries that bound `of`. It holds every row, since that column is never null.
+
+    Until it has statistics on a tenant, PostgreSQL finds any index that starts with `tenant` as
+    good as the primary key, and may then go through all of the tenant's rows to find one.
+    """
+    return Index(name, *columns, postgresql_where=column(of).is_not(None))
+
 
 # One row per message. For one key and `ts`, the greatest (arrival, sequence) wins.
 readings = Table(
@@ -51,12 +69,14 @@ journal = Table(
     required("marks", LargeBinary),
 )
 
-# Compressing a row would cost more than the rest of its commit.
-event.listen(
-    journal,
-    "after_create",
-    DDL("ALTER TABLE journal ALTER marks SET STORAGE EXTERNAL").execute_if(dialect="postgresql"),  # type: ignore[no-untyped-call]
+# LZ4 leaves 40% of a row, for less than writing the rest would cost. PostgreSQL's own method would
+# cost more than all the commit.
+_COMPRESS_JOURNAL = DDL(  # type: ignore[no-untyped-call]
+    "DO $$ BEGIN ALTER TABLE journal ALTER marks SET COMPRESSION lz4; "
+    "EXCEPTION WHEN feature_not_supported "
+    "THEN ALTER TABLE journal ALTER marks SET STORAGE EXTERNAL; END $$"
 )
+event.listen(journal, "after_create", _COMPRESS_JOURNAL.execute_if(dialect="postgresql"))
 
 alarms = Table(
     "alarm_records",
@@ -76,7 +96,10 @@ alarms = Table(
     required("details", Text),
     Index("alarms_by_time", "tenant", "start_ts", "id"),
     Index("alarms_by_entity", "tenant", "entity", "start_ts", "id"),
-    Index("alarms_by_activity", "tenant", "active", "start_ts", "id"),
+    Index("alarms_by_type", "tenant", "type", "start_ts", "id"),
+    Index("alarms_by_severity", "tenant", "severity", "start_ts", "id"),
+    _alarms_that_are("active"),
+    _alarms_that_are("late"),
 )
 
 dead_letters = Table(
@@ -95,6 +118,7 @@ dead_letters = Table(
     required("arrived", LargeBinary),  # the record's value, as it arrived
     Column("at_node", LargeBinary),  # an envelope of the message as it reached the node
     Index("dead_letters_by_time", "tenant", "time", "id"),
+    Index("dead_letters_by_entity", "tenant", "entity", "time", "id"),
 )
 
 timers = Table(
@@ -108,7 +132,7 @@ timers = Table(
     required("due", BigInteger),
     required("sequence", BigInteger),
     required("envelope", LargeBinary),
-    Index("timers_by_due", "tenant", "partition", "lane", "due", "sequence"),
+    _index_for_ranges("timers_by_due", "tenant", "partition", "lane", "due", "sequence", of="due"),
 )
 
 message_ids = Table(
@@ -121,5 +145,5 @@ message_ids = Table(
     required("lane", Integer),
     required("arrival", BigInteger),
     required("keep_from", BigInteger),  # the window for which the row is kept starts here
-    Index("message_ids_by_age", "tenant", "keep_from"),
+    _index_for_ranges("message_ids_by_age", "tenant", "keep_from", of="keep_from"),
 )
