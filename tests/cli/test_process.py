@@ -79,6 +79,7 @@ def test_client_commands_find_a_running_local_server_and_only_that(tmp_path, hea
         assert "no tenant yet" in headway.fails("lanes")
         headway("tenant", "create", "one")
         headway("message", "send", "d", "t=1")
+        assert "decimal point" in headway.fails("message", "send", "d", "t=21,5")
         assert f"Headway is ready at {server.url}" in server.log
 
         with socket.create_server(("127.0.0.1", 0)) as other:

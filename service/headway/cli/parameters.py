@@ -11,6 +11,7 @@ import msgspec
 
 _MS_PER_UNIT = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _DURATION = re.compile(r"([0-9]{1,9})(ms|[smhd])")
+_COMMA_NUMBER = re.compile(r"-?[0-9]+,[0-9]+")
 
 priority_option = click.option(
     "--priority", metavar="LEVEL", help="0 to 9, or a level that the tenant has named."
@@ -59,6 +60,11 @@ def typed_values(assignments: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """A value that is JSON is kept digit for digit; any other is a string."""
     values: dict[str, Any] = {}
     for name, text in assignments:
+        if _COMMA_NUMBER.fullmatch(text):
+            raise click.UsageError(
+                f"{name}={text} would be text: write a number with a decimal point and no comma, "
+                f"or text as {name}='\"{text}\"'"
+            )
         try:
             values[name] = msgspec.json.decode(text, type=msgspec.Raw)
         except msgspec.DecodeError:

@@ -60,7 +60,7 @@ def command(keep: bool, backlog: int) -> None:
         _note("Its chain stores each reading and raises Overheat above 100 degrees.")
         sent = _build_backlog(client, backlog)
         _step(2, f"{fleet.BOILERS:,} boilers sent {sent:,} routine readings to a paused lane.")
-        _note("That normal lane now resumes, and the engine works through them at full speed.")
+        _note("That normal lane now resumes, and drains at full speed.")
         _summarise(_overtake(client))
         if keep:
             with suppress(KeyboardInterrupt):

@@ -18,7 +18,8 @@ from headway.server import diagnose
 def command(as_json: bool, **options: Any) -> None:
     """Check the log and the store that `headway serve` would use with the same settings.
 
-    The exit status is 1 if any check finds an error; warnings leave it 0.
+    The exit status is 1 if any check finds an error; warnings leave it 0. An embedded server
+    must be stopped first; while it runs, 'headway cluster' shows its problems.
     """
     findings = uvloop.run(diagnose(settings_from(options)))
     print_items(map(asdict, findings), ("level", "check", "detail"), as_json)

@@ -52,7 +52,10 @@ def show(client: Client, name: str | None, as_json: bool) -> None:
 @json_option
 @pass_client
 def set_settings(client: Client, settings: Assignments, as_json: bool) -> None:
-    """Change settings live, as in normal.backlog_max=500000. null restores a default."""
+    """Change settings live, as in normal.backlog_max=500000. null restores a default.
+
+    'headway tenant show' lists every setting.
+    """
     print_record(client.call("PATCH", body=_nested(settings)), as_json)
 
 

@@ -147,8 +147,8 @@ async function render(view) {
     isUnused &&
       notice(
         "normal",
-        "No message has arrived yet. Send a file of readings with ",
-        h("code", "headway send"),
+        "No message has arrived yet. Send one with ",
+        h("code", "headway message send boiler temperature=21.5"),
         ".",
       ),
     h(

@@ -47,7 +47,9 @@ function arrow({ link, backward, passes }) {
 
 function note({ calls, failures, seconds }) {
   if (failures) return `${count(failures)} failed`;
-  return seconds > 0 ? `${compact((seconds / calls) * 1e6)} µs each` : "";
+  if (!(seconds > 0)) return "";
+  const ms = (seconds / calls) * 1000;
+  return ms < 1 ? `${compact(ms * 1000)} µs each` : `${compact(ms)} ms each`;
 }
 
 function box(node, slot, isStart, done, chainAddress) {
