@@ -20,7 +20,8 @@ PRELUDE = Path(__file__).with_name("reader.sh")
 
 
 def _is_run(block):
-    return block.language == "sh" and "not run" not in block.marks
+    needs_checkout = re.search(r"^(make|python -m) ", block.text, re.MULTILINE)
+    return block.language == "sh" and "not run" not in block.marks and not needs_checkout
 
 
 def _steps(page, outputs):
