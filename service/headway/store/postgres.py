@@ -86,6 +86,8 @@ class PostgresStore(_Pool):
             settings["application_name"] = application_name(node)
             settings["idle_in_transaction_session_timeout"] = str(IDLE_TRANSACTION_TIMEOUT_MS)
             settings["jit"] = "off"
+            # A plan made while a table was empty would scan it for each key, all through a flood.
+            settings["plan_cache_mode"] = "force_custom_plan"
             return await asyncpg.connect(
                 url,
                 timeout=CONNECT_TIMEOUT_S,
