@@ -13,7 +13,8 @@ async def posting(world, count, append):
     ingress = await Ingress.start(world)
     write = ingress.context.transport.append
     ingress.context.transport.append = lambda *place: append(lambda: write(*place))
-    return tenant, [asyncio.create_task(ingress.upload("d", {"n": n})) for n in range(count)]
+    posts = [asyncio.create_task(ingress.upload("d", {"n": n})) for n in range(count)]
+    return tenant, ingress, posts
 
 
 @simulated
@@ -25,7 +26,7 @@ async def test_none_is_answered_before_its_write_and_one_who_leaves_harms_no_oth
         await allowed.wait()
         await write()
 
-    tenant, posts = await posting(world, 200, slow)
+    tenant, _, posts = await posting(world, 200, slow)
     await asyncio.sleep(1)
     assert (len(writes), any(post.done() for post in posts)) == (2, False)
     posts[0].cancel()
@@ -40,6 +41,21 @@ async def test_all_hear_of_a_failed_write(world):
     async def failing(_):
         raise Unavailable("the log is away")
 
-    _, posts = await posting(world, 3, failing)
+    *_, posts = await posting(world, 3, failing)
     outcomes = await asyncio.gather(*posts, return_exceptions=True)
     assert [type(outcome) for outcome in outcomes] == [Unavailable] * 3
+
+
+@simulated
+async def test_a_write_that_hangs_holds_up_the_next_only_briefly(world):
+    waits = [asyncio.sleep(10), asyncio.sleep(0)]
+
+    async def first_is_slow(write):
+        await waits.pop(0)
+        await write()
+
+    _, ingress, (first,) = await posting(world, 1, first_is_slow)
+    await asyncio.sleep(1)
+    await asyncio.wait_for(ingress.upload("d", {"n": 1}), 1)
+    assert not first.done()
+    await first

@@ -1,9 +1,8 @@
 """The one door to the log, for every protocol."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -18,6 +17,7 @@ from headway.ingress.gate import Gate
 from headway.ingress.quotas import Refusal
 from headway.ingress.receipts import Receipts, fingerprint
 from headway.ingress.sessions import Sessions
+from headway.ingress.shared_writes import SharedWrites
 from headway.model.device import Device, hash_token
 from headway.model.errors import Invalid, Throttled, TooLarge, Unauthorized, Unavailable
 from headway.model.lanes import INTERNAL_TYPES, KINDS, REFUSED, Lane
@@ -30,7 +30,6 @@ TOKEN_REFRESH_GAP_S = 0.1
 # A slice is about a millisecond of the event loop.
 _SLICE_ITEMS = 128
 _SLICE_BYTES = 64 << 10
-_SHARED_BYTES_MAX = 2 << 10
 _LOOKUPS_PER_SLICE = 5000
 _DEVICES_PER_WRITE = 250
 _INDEXES_SHOWN = 100
@@ -41,39 +40,12 @@ ItemReader = Callable[[bytes, int | None, int], Message | None]
 """Makes a message, or none, from an item's JSON, its index if it is in an array, and the time."""
 
 
-class _SharedWrite:
-    """Single messages that came in one round of the loop. A write costs more than one of them."""
-
-    def __init__(self, write: Callable[["_SharedWrite"], Coroutine[Any, Any, None]]) -> None:
-        self.messages: list[Message] = []
-        self._senders: list[asyncio.Future[None]] = []
-        self._task = asyncio.create_task(write(self), name="shared write")
-        self._task.add_done_callback(self._tell)
-        self._new_future = self._task.get_loop().create_future
-
-    def add(self, message: Message) -> "asyncio.Future[None]":
-        """Each sender has its own future, so that one who gives up cancels no other."""
-        self.messages.append(message)
-        self._senders.append(written := self._new_future())
-        return written
-
-    def _tell(self, task: "asyncio.Task[None]") -> None:
-        error = Unavailable("the node is stopping") if task.cancelled() else task.exception()
-        for written in self._senders:
-            if written.done():
-                continue
-            if error:
-                written.set_exception(error)
-            else:
-                written.set_result(None)
-
-
 class Admission:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._gates: dict[Tenant, Gate] = {}
         self._receipts = Receipts(context)
-        self._gathering: dict[Gate, _SharedWrite] = {}
+        self._singles = SharedWrites(lambda gate, some: self._append_slices(gate, [], some))
         self._arrival = 0
         self._bulk_turn = asyncio.Lock()
         self.look_for_tokens = Coalesced(self._refresh_after_gap)
@@ -212,21 +184,12 @@ class Admission:
         try:
             if message.entity not in gate.tenant.devices and message.type not in INTERNAL_TYPES:
                 await self._register(gate.tenant, [message.entity])
-            # An urgent message does not wait for the loop's next round.
-            if lane is HIGH or len(message.text) > _SHARED_BYTES_MAX:
+            if lane is HIGH:
                 await self._append(gate, lane, messages)
             else:
-                shared = self._gathering.get(gate)
-                if shared is None or len(shared.messages) == _SLICE_ITEMS:
-                    shared = self._gathering[gate] = _SharedWrite(partial(self._write_shared, gate))
-                await shared.add(message)
+                await self._singles.add(gate, message)
         finally:
             gate.quotas[lane].settled += 1
-
-    async def _write_shared(self, gate: Gate, shared: _SharedWrite) -> None:
-        if self._gathering.get(gate) is shared:
-            del self._gathering[gate]
-        await self._append(gate, NORMAL, shared.messages)
 
     async def _admit_many(
         self, gate: Gate, payload: bytes, messages: list[Message], indexes: list[int]
@@ -282,23 +245,27 @@ class Admission:
         self.arrivals.note_messages(gate.tenant, [m for m in messages if m.entity in known])
 
     async def write(self, gate: Gate, high: list[Message], normal: list[Message]) -> None:
-        """A slice does not wait for the one before it, but none is started after a failure."""
-        lanes = ((HIGH, high), (NORMAL, normal))
-        appends: list[asyncio.Task[None]] = []
+        """For messages that `take` has let in."""
         try:
             if unknown := await self._unknown_devices(gate.tenant, high + normal):
                 await self._register(gate.tenant, unknown)
+            await self._append_slices(gate, high, normal)
+        finally:
+            gate.quotas[HIGH].settled += len(high)
+            gate.quotas[NORMAL].settled += len(normal)
+
+    async def _append_slices(self, gate: Gate, high: list[Message], normal: list[Message]) -> None:
+        """A slice does not wait for the one before it, but none is started after a failure."""
+        appends: list[asyncio.Task[None]] = []
+        try:
             async with asyncio.TaskGroup() as group:
-                for lane, messages in lanes:
+                for lane, messages in ((HIGH, high), (NORMAL, normal)):
                     for part in _slices(messages, _text_length):
                         if appends:
                             await self.give_way()
                         appends.append(group.create_task(self._append(gate, lane, part)))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
-        finally:
-            for lane, messages in lanes:
-                gate.quotas[lane].settled += len(messages)
 
     async def _unknown_devices(self, tenant: Tenant, messages: list[Message]) -> list[str]:
         unknown: set[str] = set()
