@@ -11,6 +11,9 @@ import aiohttp
 import pytest
 from paho.mqtt.client import MQTTv5
 
+from headway.model.errors import Invalid
+from headway.model.settings import Settings
+from headway.server.setup import check_settings, embedded_admin_token
 from tests.monitoring.test_otlp import SAMPLED, outside  # noqa: F401
 from tests.mqtt.clients import paho_client
 from tests.support.harness import Client, TenantClient, segment
@@ -88,6 +91,16 @@ async def test_no_credential_is_in_anything_that_a_server_writes(tmp_path, outsi
         spellings = (credential, credential.hex().encode(), base64.b64encode(credential)[:-4])
         assert not [name for name, data in written.items() if any(s in data for s in spellings)]
     assert not re.search(f"^{re.escape(FORGED)}|[\r\x1b]", written["server.log"].decode(), re.M)
+
+
+def test_there_is_no_default_password(tmp_path):
+    with pytest.raises(Invalid, match="there is no default"):
+        check_settings(Settings(kafka="kafka", database="database"))
+    folders = [tmp_path / "one", tmp_path / "other"]
+    for folder in folders:
+        folder.mkdir()
+    made = {embedded_admin_token(Settings(data_dir=str(folder))) for folder in folders}
+    assert len(made) == 2 and min(map(len, made)) >= 32
 
 
 async def test_names_and_filters_stay_text_in_queries(tenant):

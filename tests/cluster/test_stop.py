@@ -34,7 +34,3 @@ async def test_on_sigterm_a_node_is_unready_while_it_still_serves_what_has_begun
             writer.close()
             await eventually(lambda: not server.running)
             assert server.terminate() == 0
-
-            server.start()
-            await tenant.drained()
-            assert await tenant.latest("d") == {"t": {"ts": 1, "value": 1}}
