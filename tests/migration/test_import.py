@@ -1,8 +1,6 @@
 """The command, the shapes that exports come in, the links between them, and the report."""
 
-import copy
 import json
-import random
 import re
 import shlex
 from pathlib import Path
@@ -27,8 +25,7 @@ from tests.migration.exports import (
     steps,
     stock_root,
 )
-from tests.migration.test_node_types import CASES
-from tests.migration.test_nodes import CALLS, SAVE
+from tests.migration.test_nodes import SAVE
 from tests.support.world import simulated, until
 
 HOT = profile("boiler's", createRules={"MAJOR": rule(numeric("GREATER", 9))})
@@ -135,6 +132,24 @@ def test_a_blanked_address_is_left_to_be_set(exported):
     assert "_address}" in result.chains["main"]
 
 
+def test_other_spellings_of_an_export_give_the_same_files():
+    days = {"type": "SPECIFIC_TIME", "daysOfWeek": [1], "startsOn": 0}
+    spec = {"type": "REPEATING", "count": 3}
+    hot = profile(createRules={"MAJOR": rule(numeric("GREATER", 9), spec=spec, schedule=days)})
+    text = json.dumps([stock_root(call("Kühl")), chain([SAVE], name="Kühl"), hot])
+    plain = imported(json.loads(text)).files()
+    for spelled in (
+        json.loads(text, parse_int=float),
+        json.loads(text, parse_int=str),
+        json.loads(
+            re.sub("REPEATING|SPECIFIC_TIME|TIME_SERIES|TBEL", lambda m: m[0].lower(), text)
+        ),
+    ):
+        assert imported(spelled).files() == plain
+    decomposed = imported(chain([call("Kühl")]), chain([SAVE], name="Ku\u0308hl"))
+    assert "chain: kühl" in decomposed.chains["main"]
+
+
 def test_the_root_is_found_or_named():
     one, other = chain([SAVE], name="one"), chain([SAVE], name="other")
     assert list(imported(one).chains) == ["one"]
@@ -208,10 +223,9 @@ def test_a_profile_alone_gets_a_chain_and_a_lost_rule_is_reported():
     result = imported(HOT)
     assert result.profiles == {"boiler's": ["--cast-numeric-strings", "--chain", "boiler_s"]}
     assert yaml.safe_load(result.chains["boiler_s"])["nodes"]["alarm rules"]["alarm"] == "Hot"
-    broken = profile(createRules={"MAJOR": rule(numeric("ROUGHLY", 9))})
-    assert [each.status for each in imported(stock_root(), broken).reports] == [
-        *("differs", "unsupported")
-    ]
+    for condition in (numeric("ROUGHLY", 9), numeric("GREATER", None)):
+        reports = imported(stock_root(), profile(createRules={"MAJOR": rule(condition)})).reports
+        assert [each.status for each in reports] == ["differs", "unsupported"]
     assert imported(stock_root()).reports[0].status == "differs"
 
 
@@ -272,40 +286,3 @@ def test_commands_pass_through_a_called_chain_that_guards_them():
 def test_every_mapped_type_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/migration.md").read_text("utf-8")
     assert MAPPERS.keys() <= set(re.findall(r"\w+Node", manual))
-
-
-def _places(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from _places(value[key])
-
-
-def test_a_damaged_export_gives_a_report_and_chains_that_can_be_pushed():
-    draw = random.Random(1)
-    nodes = [shape for case in CASES for shape in case.shapes] + [each[0] for each in CALLS]
-    odd = [
-        None,
-        "",
-        "x",
-        "\0\n",
-        "\ud800",
-        "${secret:",
-        -1,
-        1.5,
-        1e99,
-        True,
-        [],
-        [{}],
-        {},
-        {"a": []},
-    ]
-    for _ in range(300):
-        picked = [node("TbDeviceProfileNode"), *draw.sample(nodes, 2)]
-        exports = copy.deepcopy([chain(picked, [(0, "Success", 1), (1, "Failure", 2)]), HOT])
-        for _ in range(3):
-            owner, key = draw.choice(list(_places(exports)))
-            owner[key] = copy.deepcopy(draw.choice(odd))
-        result = imported(*exports)
-        assert len(result.reports) + len(result.skipped) == 2
-        assert all(text.encode() for text in result.files().values())

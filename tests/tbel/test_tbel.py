@@ -58,6 +58,10 @@ def test_now_is_the_time_in_whole_seconds_when_divided():
     assert abs(now - time.time()) < 600
 
 
+def test_text_that_is_no_number_fails_where_tbel_would_take_it_for_zero():
+    assert run("var text = 'a'; text * 3 < msg.i") == FAILS
+
+
 def test_whole_numbers_past_a_double_fail_and_are_not_rounded():
     assert run("msg.L * msg.L") == run("parseLong('9007199254740993')") == FAILS
 
@@ -84,6 +88,7 @@ def test_a_degree_of_latitude_is_111_kilometers(radius, inside):
         ("if (true) { var a = 1; }\nreturn a;", 2, "'a' is not defined"),
         ("{a: msg.b ? 1 : 2}", 1, "parentheses"),
         ("new Date().toLocaleString('de')", 1, "'toLocaleString' is unknown or not supported"),
+        ("'a' * 3 < 7", 1, "needs a number"),
         ("parseInt()", 1, "0 arguments"),
         ("9007199254740993", 1, "more digits"),
         ("1;\n'open", 2, "not closed"),
@@ -121,7 +126,8 @@ def test_damaged_scripts_translate_or_are_refused():
             at = chance.randrange(len(damaged) + 1)
             damaged[at : at + chance.randrange(2)] = chance.choices(words, k=chance.randrange(2))
         try:
-            translate(" ".join(damaged))
-        except Untranslatable:
+            translate(chance.choice([" ", " ", "\n", ""]).join(damaged))
+        except Untranslatable as error:
+            assert "the sandbox refuses" not in error.cause, damaged
             refused += 1
     assert 500 < refused < 1900

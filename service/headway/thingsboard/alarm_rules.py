@@ -31,6 +31,7 @@ _MIRRORED = {
     "at_most": "at_least",
 }
 _OWNERS = {"CURRENT_DEVICE": "device", "CURRENT_CUSTOMER": "customer", "CURRENT_TENANT": "tenant"}
+_KEY_TYPES = ("TIME_SERIES", "ATTRIBUTE", "ENTITY_FIELD", "CONSTANT")
 _ENTITY_FIELDS = {"NAME": "deviceName", "TYPE": "deviceType"}
 
 
@@ -61,11 +62,11 @@ class RuleReader:
         filters, spec = condition.parts("condition"), condition.part("spec")
         when = [self._condition(each, each.part("predicate")) for each in filters]
         clause: dict[str, Any] = {"when": when}
-        if spec.text("type") == "DURATION":
+        if (kind := spec.word("type", "SIMPLE", "DURATION", "REPEATING")) == "DURATION":
             unit = spec.choice("unit", SECONDS_IN, "SECONDS")
             clause["for_s"] = self._amount(spec, "value", unit)
             self._differs("a duration ends on time, where ThingsBoard looks once a minute")
-        elif spec.text("type") == "REPEATING":
+        elif kind == "REPEATING":
             clause["times"] = self._amount(spec, "count", 1) or 1
         if schedule := self._schedule(rule.part("schedule")):
             clause["schedule"] = schedule
@@ -103,30 +104,32 @@ class RuleReader:
         return {"attribute": attribute, "default": fixed} | whose
 
     def _condition(self, filter: Fields, predicate: Fields) -> dict[str, Any]:
-        if (value_type := predicate.text("type")) == "COMPLEX":
+        value_type = predicate.word("type", "STRING", "NUMERIC", "BOOLEAN", "COMPLEX")
+        if value_type == "COMPLEX":
             group = predicate.choice("operation", {"AND": "all", "OR": "any"})
             return {group: [self._condition(filter, of) for of in predicate.parts("predicates")]}
         comparison, value = predicate.choice("operation", _COMPARISONS), predicate.part("value")
         case = {"ignore_case": True} if predicate.flag("ignoreCase") else {}
-        if filter.part("key").text("type") == "CONSTANT":
+        key = filter.part("key")
+        if key.word("type", *_KEY_TYPES) == "CONSTANT":
             constant = _typed(filter, "value", value_type)
             return self._against_constant(value, comparison, constant, case)
-        subject, fixed = (
-            self._subject(filter.part("key")),
-            _typed(value, "defaultValue", value_type),
-        )
-        if comparison in _MIRRORED:
-            if value_type == "BOOLEAN" and _attribute(value):
+        dynamic = _attribute(value) and comparison in _MIRRORED
+        if "defaultValue" not in value and not dynamic:
+            raise Invalid(f"{key.text('key')[:40]!r} is compared with no value")
+        operand = _typed(value, "defaultValue", value_type) if "defaultValue" in value else None
+        if dynamic:
+            operand = self._operand(value, operand)
+            if value_type == "BOOLEAN":
                 self._differs("beside an attribute, 1 and 0 do not count as true and false")
-            return _compared(subject | case, comparison, self._operand(value, fixed))
-        if _attribute(value):
+        elif _attribute(value):
             self._differs(f"the default applies in place of the attribute {_attribute(value)!r}")
-        return _compared(subject | case, comparison, fixed)
+        return _compared(self._subject(key) | case, comparison, operand)
 
     def _subject(self, key: Fields) -> dict[str, Any]:
-        if key.text("type") == "ENTITY_FIELD":
+        if (type := key.word("type", *_KEY_TYPES)) == "ENTITY_FIELD":
             return {"key": key.choice("key", _ENTITY_FIELDS), "source": "metadata"}
-        if key.text("type") == "TIME_SERIES":
+        if type == "TIME_SERIES":
             return {"key": key.text("key"), "source": "latest"}
         self._differs(
             f"a change of the attribute {key.text('key')!r} may count only with the next reading"
@@ -164,10 +167,10 @@ class RuleReader:
 
         if attribute := _attribute(schedule):
             self._differs(f"its own schedule applies, not that in the attribute {attribute!r}")
-        if schedule.text("type") == "SPECIFIC_TIME":
-            return [period(schedule, schedule.texts("daysOfWeek"))]
-        if schedule.text("type") != "CUSTOM":
+        if (kind := schedule.word("type", "ANY_TIME", "SPECIFIC_TIME", "CUSTOM")) == "ANY_TIME":
             return []
+        if kind == "SPECIFIC_TIME":
+            return [period(schedule, schedule.texts("daysOfWeek"))]
         if not (items := [item for item in schedule.parts("items") if item.flag("enabled")]):
             raise Invalid("its schedule has no day")
         return [period(item, [item.text("dayOfWeek")]) for item in items]

@@ -13,6 +13,7 @@ from headway.model.values import as_number
 T = TypeVar("T")
 
 FILE_BYTES_MAX = 32 << 20
+NESTING_MAX = 100
 SECONDS_IN = {"MILLISECONDS": 0.001, "SECONDS": 1, "MINUTES": 60, "HOURS": 3600, "DAYS": 86400}
 
 
@@ -49,6 +50,10 @@ class Fields:
             raise Invalid(f"{key} is {name[:40]!r}, and not one of {', '.join(choices)}")
         return choices[name]
 
+    def word(self, key: str, *words: str) -> str:
+        """One of the words; by default the first."""
+        return self.choice(key, {word: word for word in words}, words[0])
+
     def part(self, key: str) -> Self:
         return type(self)(self.values.get(key))
 
@@ -77,7 +82,7 @@ class Fields:
 def _text(value: Any, key: str) -> str:
     if isinstance(value, dict | list):
         raise Invalid(f"{key} must be a single value")
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
 
 
 @dataclass(eq=False)
@@ -135,17 +140,29 @@ def find_files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
                 yield file, file is path
 
 
+def parse_json(text: str | bytes, what: str) -> Any:
+    try:
+        document = json.loads(text, strict=False)
+        json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{what} is not JSON in UTF-8 or UTF-16: {error}") from None
+    level = [document]
+    for _ in range(NESTING_MAX):
+        groups = (each for each in level if isinstance(each, dict | list))
+        level = [v for each in groups for v in (each.values() if isinstance(each, dict) else each)]
+    if level:
+        raise Invalid(f"{what} is nested more than {NESTING_MAX} deep")
+    return document
+
+
 def read_exports(file: Path) -> list[ChainExport | ProfileExport]:
     """Nothing for JSON of another kind; raises `Invalid` for a file that cannot be read."""
     try:
         if file.stat().st_size > FILE_BYTES_MAX:
             raise Invalid(f"the file is larger than {FILE_BYTES_MAX:,} bytes")
-        document = json.loads(file.read_bytes(), strict=False)
-        json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
+        document = parse_json(file.read_bytes(), "the file")
     except OSError as error:
         raise Invalid(f"the file cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"the file is not JSON in UTF-8 or UTF-16: {error}") from None
     items = document if isinstance(document, list) else [document]
     return [export for item in items if isinstance(item, dict) for export in _exports(file, item)]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from headway.model.errors import Invalid
 from headway.model.names import check_name
@@ -146,7 +147,7 @@ def _add_profile(bundle: Bundle, profile: ProfileExport, report: Report) -> None
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    return "".join(filter(str.isalnum, normalize("NFC", name).casefold())) or name
 
 
 def _called(bundle: Bundle, name: str) -> list[ChainDraft]:

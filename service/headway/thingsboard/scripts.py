@@ -105,7 +105,7 @@ def _prologue(source: str, reads_type: bool, makes: bool = False) -> str:
 def _source_and_code(
     node: Draft, js: str = "jsScript", tbel: str = "tbelScript", given: tuple[str, ...] = ()
 ) -> tuple[str, str]:
-    is_tbel = node.config.text("scriptLang") == "TBEL"
+    is_tbel = node.config.text("scriptLang").upper() == "TBEL"
     source = re.sub(r"\r\n?", "\n", node.config.text(tbel if is_tbel else js)).strip()
     if not source:
         raise Invalid("its script is empty")

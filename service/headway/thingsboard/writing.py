@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 import yaml
 
@@ -38,7 +39,7 @@ def printable(text: str) -> str:
 
 
 def slug(title: str, otherwise: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", title.lower()))[:60] or otherwise
+    return "_".join(re.findall(r"[^\W_]+", normalize("NFC", title).lower()))[:60] or otherwise
 
 
 class Script(str):

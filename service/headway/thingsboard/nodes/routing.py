@@ -1,11 +1,10 @@
 """Filters, switches and the flow between chains."""
 
-import json
 from typing import Any
 
-from headway.model.errors import Invalid
 from headway.rules.fences import METRES_IN
 from headway.thingsboard.draft import Draft, Targets, maps
+from headway.thingsboard.exports import parse_json
 from headway.thingsboard.messages import (
     NATIVE_TYPES,
     TYPE_OF_LABEL,
@@ -190,10 +189,7 @@ def _area(node: Draft) -> dict[str, Any]:
             "radius_m": config.number("range") * metres,
         }
         return keys | {"circle": circle}
-    try:
-        return keys | {"polygon": json.loads(config.text("polygonsDefinition"))}
-    except ValueError:
-        raise Invalid("polygonsDefinition is not JSON") from None
+    return keys | {"polygon": parse_json(config.text("polygonsDefinition"), "its polygon")}
 
 
 def failing(node: Draft, cause: str) -> Targets:

@@ -24,6 +24,18 @@ class Code(NamedTuple):
     constant: bool = False
     # Whether the value may be a number of another type than `assumed`.
     doubtful: bool = False
+    # After an operator, `assumed` of the last operand. TBEL takes a whole `? :` for that.
+    last: str | None = None
+    # After an operator, the type by which TBEL guesses what a method gives for this argument.
+    guessed: str | None = None
+
+    @property
+    def ending(self) -> str:
+        return self.assumed if self.last is None else self.last
+
+    @property
+    def as_argument(self) -> str:
+        return self.assumed if self.guessed is None else self.guessed
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"

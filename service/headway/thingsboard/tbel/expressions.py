@@ -27,6 +27,7 @@ _INHERITED = re.compile(
     r"|valueOf|toJSON"
 )
 _MAP_METHODS = {"hashCode", "memorySize", "clone", "slice", "iterator", "getClass"}
+_NUMERIC = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)")
 _ONE = Code("1", "int", "Integer")
 
 
@@ -51,7 +52,7 @@ class Expressions:
                 name = javascript_name(node.text)
                 return Code(name, variable.sure, variable.assumed, doubtful=variable.doubtful)
             case "group":
-                return self.write(node.parts[0])
+                return self.write(node.parts[0])._replace(last=None, guessed=None)
             case "map" | "list":
                 return self._collection(node)
             case "unary":
@@ -134,15 +135,22 @@ class Expressions:
         if node.text in ("==", "!=") and (right.kind, right.text) == ("word", "empty"):
             negation = "!" if node.text == "!=" else ""
             return truth(negation + self.helper("$isBlank", left), Binding.UNARY)
-        return binary(node.text, left, self.write(right), self.helper, node.closing)
+        for part in node.parts if node.text in ("-", "*", "/", "%", "**") else ():
+            if part.kind == "string" and not _NUMERIC.fullmatch(part.text[1:-1]):
+                raise part.refused(f"{node.text!r} needs a number, not {part.text[:40]}")
+        other = self.write(right)
+        last = (left if left.constant and other.constant else other).ending
+        code = binary(node.text, left, other, self.helper, node.closing)
+        return code._replace(last=last, guessed=operators.guess(node.text, left, other))
 
     def _choice(self, node: Node) -> Code:
         test = self.test(node.parts[0]).within(Binding.OR)
         yes, no = map(self.write, node.parts[1:])
         sure = yes.sure if yes.sure == no.sure else ""
-        doubtful = yes.assumed != no.assumed or yes.doubtful or no.doubtful
+        doubtful = any(each.doubtful or each.assumed != no.ending for each in (yes, no))
         text = f"{test} ? {yes.text} : {no.text}"
-        return Code(text, sure, no.assumed, Binding.CHOICE, doubtful=doubtful)
+        code = Code(text, sure, no.ending, Binding.CHOICE, doubtful=doubtful)
+        return code._replace(guessed=yes.as_argument)
 
     # Fields and items
 
@@ -203,20 +211,13 @@ class Expressions:
             count = len(arguments) - (role == "method")
             raise node.refused(f"the {role} {name!r} is not supported with {count} arguments")
         values = [self.write(argument) for argument in arguments]
+        if offer.result == "same?":
+            return operators.overloaded(offer.helper, values, self.helper)
         if name == "Math.round" and values[0].assumed in ("Integer", "int"):
             values = [Code(self.helper("$double", values[0]))]  # not the method for floats
-        typed = role == "function" or values[0].assumed
-        assumed = offer.result.rstrip("?") if typed else ""
-        if assumed == "same" and any(value.assumed == "double" for value in values):
-            doubles = (self.helper("$double", self.helper("$numberIn", each)) for each in values)
-            return Code(self.helper(offer.helper, *doubles), "", "double")
-        if assumed == "same":
-            # Of Java's methods for each type, the compiler falls back on the one for int.
-            types = {value.assumed.lower() for value in values} - {""}
-            whole = types & {"integer", "int", "long"}
-            assumed = max(whole or types & {"double", "float"} or {"int"}).replace("eger", "")
+        assumed = offer.result.rstrip("?") if role == "function" or values[0].assumed else ""
         sure = offer.result if offer.result in _SURE else ""
-        doubtful = offer.result == "same?" or name == "Math.round"
+        doubtful = name == "Math.round"
         return Code(self.helper(offer.helper, *values), sure, assumed, doubtful=doubtful)
 
     # Assignments

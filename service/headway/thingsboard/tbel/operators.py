@@ -85,6 +85,36 @@ def binary(sign: str, left: Code, right: Code, helper: Helpers, gap: str = "") -
     return Code(helper("$bits", left, f'"{sign}"', right), "", "Integer", doubtful=True)
 
 
+def guess(sign: str, left: Code, right: Code) -> str | None:
+    if sign not in ("+", "-", "*", "/"):
+        return "Integer" if sign == "%" else None
+    types = {left.as_argument, right.as_argument}
+    if sign == "+" and "String" in types:
+        return "String"
+    return left.as_argument if len(types) == 1 and not types & {"", "String"} else "Double"
+
+
+def overloaded(name: str, values: list[Code], helper: Helpers) -> Code:
+    """A call of one of Java's methods that exist for each type of number.
+
+    TBEL picks by the types that it assumes, and by the values where it assumes none.
+    """
+    types = {value.assumed for value in values}
+    if "double" in types and not types & {"int", "long"}:
+        doubles = (helper("$double", helper("$numberIn", each)) for each in values)
+        return Code(helper(name, *doubles), "", "double")
+    arguments = [
+        helper("$takenFor", value, str(_WIDTHS[value.assumed.lower()]))
+        if _misjudged(value)
+        else value.text
+        for value in values
+    ]
+    # Where that leaves a choice, the compiler falls back on the method for int.
+    known = {value.as_argument.lower().replace("integer", "int") for value in values}
+    assumed = max(known & {"int", "long"} or known & {"double", "float"} or {"int"})
+    return Code(helper(name, *arguments), "", assumed, doubtful=True)
+
+
 def _misjudged(*operands: Code) -> bool:
     """Whether TBEL might convert one of them to the type that it wrongly takes it for."""
     return any(each.doubtful and _WIDTHS.get(each.assumed.lower(), -1) >= 0 for each in operands)
@@ -124,6 +154,14 @@ def _arithmetic(sign: str, left: Code, right: Code, helper: Helpers) -> Code:
     if sign in "+-" and left.sure == right.sure == "int":
         text = f"{left.within(Binding.SUM)} {sign} {right.within(Binding.UNARY)}"
         return Code(text, "int", assumed, Binding.SUM)
+    if sign != "+" and known and "String" in types:
+        # TBEL would go on with a null that it takes for a number, and at times for 0.
+        left, right = (
+            side._replace(text=helper("$numeric", side), binding=Binding.TIGHT)
+            if side.assumed == "String"
+            else side
+            for side in (left, right)
+        )
     if sign == "+" and "String" in types:
         if left.assumed == "String":
             return _joined(left, right, helper, "")

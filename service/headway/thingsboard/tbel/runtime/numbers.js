@@ -56,6 +56,15 @@ function $numberIn(value) {
   throw new TypeError(`${JSON.stringify(value) ?? null} is not a number`);
 }
 
+function $numeric(value) {
+  $numberIn(value);
+  return value;
+}
+
+function $takenFor(n, width) {
+  return width < 2 && $width(n) === 2 ? n | 0 : $typed($numberIn(n), width);
+}
+
 function $typed(n, width) {
   return [$int, $int, $long, $float, $double][width](n);
 }
@@ -112,8 +121,7 @@ function $assumed(a, typeA, b, typeB) {
   const types = [typeA || names[$width(a)], typeB || names[$width(b)]];
   const widths = types.map((type) => names.findIndex((name) => name.toLowerCase().startsWith(type?.toLowerCase())));
   const width = Math.max(...widths);
-  const convert = (n) => (width < 2 && $width(n) === 2 ? n | 0 : $typed($numberIn(n), width));
-  return { alike: types[0] === types[1], width, convert };
+  return { alike: types[0] === types[1], width, convert: (n) => $takenFor(n, width) };
 }
 
 function $computeAs(operation, a, typeA, b, typeB) {
