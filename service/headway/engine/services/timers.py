@@ -1,6 +1,7 @@
 """Fires a partition's timers. They stay in the store; only a page of due ones is in memory."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from headway.engine.tenure import Tenure
 
 PAGE = 500
+# About a millisecond of the event loop.
+DECODED_AT_ONCE = 64
 # The wall clock may be set while a sleep is under way.
 SLEEP_MAX_S = 10
 _LANE, _DUE = 4, 5
@@ -80,7 +83,7 @@ class _LaneTimers:
         rows, following = await tenure.run.queries.read(
             queries.read_due_timers, tenure.actor.place, self._lane, now_ms, PAGE
         )
-        self._standing, self._changed = {tuple(row[:3]) for row in rows} - self._changed, None
+        self._standing, self._changed = {row[:3] for row in rows} - self._changed, None
         self._next_due = min(
             self._next_due, now_ms if len(rows) == PAGE else following or TIME_MAX_MS
         )
@@ -88,8 +91,9 @@ class _LaneTimers:
             await self._let_cancels_in()
             await tenure.state.load(list({r.entity for r in rows} - tenure.state.entities.keys()))
             self._unfired, self._fired_in = len(rows), None
-            for row in rows:
-                tenure.submit(self._job(row))
+            for start in range(0, len(rows), DECODED_AT_ONCE):
+                self._submit(rows[start : start + DECODED_AT_ONCE])
+                await asyncio.sleep(0)
             while self._unfired or not (self._fired_in and self._fired_in.committed):
                 self._woken.clear()
                 await self._woken.wait()
@@ -101,11 +105,13 @@ class _LaneTimers:
         bounds = await self._tenure.context.transport.bounds([feed.stream])
         await feed.passed(_CANCEL_LEVEL, bounds[feed.stream].end)
 
-    def _job(self, row: Any) -> Job:
-        message = self._tenure.tenant.envelopes.decode(row.entity.encode(), row.envelope)
-        delayed = row.name.startswith(DELAY_TIMER)
-        begin = partial(self._begin, tuple(row[:3]), message if delayed else None)
-        return Job(f"timer {row.sequence}", message, begin, accepted=delayed)
+    def _submit(self, rows: Sequence[Any]) -> None:
+        keys, values = [row.entity.encode() for row in rows], [row.envelope for row in rows]
+        messages = self._tenure.tenant.envelopes.decode_all(keys, values)
+        for row, message in zip(rows, messages, strict=True):
+            delayed = row.name.startswith(DELAY_TIMER)
+            begin = partial(self._begin, row[:3], message if delayed else None)
+            self._tenure.submit(Job(f"timer {row.sequence}", message, begin, accepted=delayed))
 
     def _begin(self, key: Row, delayed: Message | None) -> bool:
         tenure = self._tenure
