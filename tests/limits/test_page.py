@@ -89,6 +89,7 @@ ROWS = {
     "A page of a list": "api.paging:Paging/limit/le",
     "A page of [telemetry]": "api.routes.telemetry:Range/limit/le "
     "api.routes.telemetry:ANSWER_BYTES_MAX",
+    "A tenant's open streams": "api.routes.alarms:STREAMS_MAX",
     "Top senders": "engine.senders:SENDERS_MAX",
     "A [dry run]": "api.routes.reprocess:SampleFilter/limit/le",
     "A [SQL reader]": "store.reporting:CONNECTIONS_MAX",

@@ -8,6 +8,7 @@ from aiohttp import web
 from yarl import URL
 
 from headway.api.problems import answer_problems
+from headway.api.routes import alarms
 from headway.ingress import bodies
 from headway.server import listener
 from tests.support.harness import settings_for_tests
@@ -98,5 +99,22 @@ async def test_a_connection_past_the_limit_is_told_so_until_one_ends(port, monke
     async def is_served():
         with suppress(ConnectionError):
             return b"200 OK" in await (await port.dial(GET % b"poll"))[0].readline()
+
+    await eventually(is_served)
+
+
+async def test_a_tenants_event_streams_are_counted_until_they_end(embedded_tenant, monkeypatch):
+    monkeypatch.setattr(alarms, "STREAMS_MAX", 1)
+    tenant = embedded_tenant
+    url, key = (
+        f"{tenant.url}{tenant.base}/alarm-events",
+        {"Authorization": f"Bearer {tenant.token}"},
+    )
+    async with tenant.session.get(url, headers=key):
+        assert "event streams open" in await tenant.refused(429, "GET", "/alarm-events")
+
+    async def is_served():
+        async with tenant.session.get(url, headers=key) as stream:
+            return stream.status == 200
 
     await eventually(is_served)

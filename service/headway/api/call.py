@@ -1,6 +1,7 @@
 """What a handler is given: the node, the caller and the tenant."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -25,6 +26,8 @@ class Services:
     admin_token: str = field(repr=False)
     is_ready: Callable[[], bool]
     edit_locks: WeakValueDictionary[int, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    streams: Counter[int] = field(default_factory=Counter)
+    """Open event streams, by tenant."""
 
 
 @dataclass(slots=True)

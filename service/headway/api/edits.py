@@ -54,19 +54,26 @@ async def await_owners(
     call: Call, column: Literal["revision", "tenant_version"], wanted: int
 ) -> list[Laggard]:
     """Wait until every owner reports `wanted` or later. If some do not, the answer is a 202."""
-    loop, pause_s = asyncio.get_running_loop(), FIRST_POLL_S
-    deadline = loop.time() + SWITCH_WAIT_S
-    while True:
+
+    async def read_laggards() -> list[Laggard]:
         rows = await call.context.store.reserved.read(ownership.read_partitions, call.tenant.id)
-        laggards = [
+        return [
             Laggard(row.partition, row.owner, row.revision, row.trouble)
             for row in rows
             if row.owner is not None and getattr(row, column) < wanted
         ]
-        if not laggards:
-            return []
+
+    return await read_until(call, read_laggards, lambda laggards: not laggards)
+
+
+async def read_until(call: Call, read: Callable[[], Awaitable[T]], done: Callable[[T], bool]) -> T:
+    """The last reading. If the engine has not got there in time, the answer is a 202."""
+    loop, pause_s = asyncio.get_running_loop(), FIRST_POLL_S
+    deadline = loop.time() + SWITCH_WAIT_S
+    while not done(found := await read()):
         if loop.time() >= deadline:
             call.status = 202
-            return laggards
+            break
         await asyncio.sleep(pause_s)
         pause_s = min(pause_s * 1.25, SLOWEST_POLL_S)
+    return found

@@ -11,12 +11,13 @@ from msgspec import Meta
 
 from headway.api.access import Access
 from headway.api.call import Call
-from headway.api.orders import ORDER_STATUSES, order, read_until
+from headway.api.edits import read_until
+from headway.api.orders import ORDER_STATUSES, order
 from headway.api.paging import Page, Paging, Text, Time, page_of, read_cursor, write_cursor
 from headway.api.routing import TENANT, Parameters, Routes
 from headway.model.device import hash_token
 from headway.model.entities import EntityKind
-from headway.model.errors import Invalid, Unavailable
+from headway.model.errors import Invalid, Throttled, Unavailable
 from headway.model.lanes import ALARM_ACKNOWLEDGED, ALARM_CLEARED, Lane
 from headway.model.names import DEVICE, entity_key
 from headway.rules.alarm_messages import alarm_body
@@ -25,6 +26,8 @@ from headway.store import alarms
 
 EVENTS_POLL_S = 0.2
 KEEP_ALIVE_S = 15
+# Each one polls the store.
+STREAMS_MAX = 100
 _EVENTS_PER_READ = 200
 
 routes = Routes("alarms")
@@ -145,6 +148,17 @@ async def get_alarm_history(call: Call, id: str, query: Paging) -> Page[AlarmEve
 )
 async def stream_alarm_events(call: Call, query: Resume) -> web.StreamResponse:
     """Follow every alarm's changes as server-sent events, whose data is an `AlarmEvent`."""
+    streams, tenant = call.services.streams, call.tenant.id
+    if streams[tenant] >= STREAMS_MAX:
+        raise Throttled(f"the tenant has {STREAMS_MAX} event streams open on this node", 5)
+    streams[tenant] += 1
+    try:
+        return await _stream(call, query)
+    finally:
+        streams[tenant] -= 1
+
+
+async def _stream(call: Call, query: Resume) -> web.StreamResponse:
     tenant, read = call.tenant, call.context.store.read
     place = await _place(call, call.request.headers.get("Last-Event-ID") or query.after)
     headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-store"}

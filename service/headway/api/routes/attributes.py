@@ -1,15 +1,17 @@
 """Changing a device's attributes, and reading whether it is there."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from headway.api.access import Access
 from headway.api.call import Call
-from headway.api.orders import ORDER_STATUSES, order, read_until, require_device
+from headway.api.edits import read_until
+from headway.api.orders import ORDER_STATUSES, order, require_device
 from headway.api.routing import DEVICE, JSON, Parameters, Routes, decode_json
 from headway.ingress.values import as_readings, read_value
+from headway.model.entities import Scope
 from headway.model.errors import Invalid
 from headway.model.lanes import ATTRIBUTES_DELETED, ATTRIBUTES_UPDATED
 from headway.model.names import check_name
@@ -18,8 +20,6 @@ from headway.model.slots import SERVER, attribute_slot
 from headway.store import devices, presence
 
 routes = Routes("devices")
-
-Scope = Literal["client", "shared", "server"]
 
 
 class Keys(Parameters, frozen=True, kw_only=True):

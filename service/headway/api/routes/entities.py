@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from headway.api.access import Access
 from headway.api.call import Call
 from headway.api.orders import ORDER_STATUSES
-from headway.api.paging import Page, Paging, Text, page_of, read_cursor
+from headway.api.paging import Cursor, Limit, Page, Paging, Text, page_of, read_cursor
 from headway.api.routes import attributes, telemetry
 from headway.api.routes.messages import Accepted
 from headway.api.routing import JSON, TENANT, Parameters, Routes, decode_json
@@ -58,8 +58,8 @@ class Ends(Parameters, frozen=True, kw_only=True):
 
 
 class RelationFilter(Ends, frozen=True, kw_only=True):
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
-    cursor: str | None = None
+    limit: Limit = 100
+    cursor: Cursor | None = None
 
 
 def read_entities(

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from headway.cli.parameters import duration_ms, moment
-from headway.cli.rehearsal.setting import Answer, Device, Scope, Setting
+from headway.cli.rehearsal.setting import Answer, Device, Setting
 from headway.model.device import Profile
+from headway.model.entities import Scope
 from headway.model.errors import Invalid
 from headway.model.names import check_name
 from headway.model.tenant import TenantSettings

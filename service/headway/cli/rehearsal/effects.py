@@ -24,12 +24,13 @@ class Effects:
         def rows(table: Table, *order: str) -> Any:
             return connection.execute(select(table).order_by(*(table.c[name] for name in order)))
 
-        self.stored: list[Item] = []
         self.latest: defaultdict[str, Item] = defaultdict(dict)
         self.attributes: defaultdict[str, Item] = defaultdict(lambda: {s: {} for s in SCOPES})
         self.counters: defaultdict[str, Item] = defaultdict(dict)
         saved = rows(readings, "sequence").all()
-        self.stored = [{"device": r.entity, "ts": r.ts, "values": _decode(r.body)} for r in saved]
+        self.stored: list[Item] = [
+            {"device": r.entity, "ts": r.ts, "values": _decode(r.body)} for r in saved
+        ]
         for row in sorted(saved, key=lambda row: (min(row.ts, row.arrival), row.arrival)):
             self.latest[row.entity] |= _decode(row.body)
         for row in rows(state, "entity", "slot"):

@@ -1,14 +1,13 @@
 """What a rehearsal's tenant has at its start, and how the outside answers."""
 
 from http import HTTPStatus
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, json
 
 from headway.model.device import DEFAULT_PROFILE, Profile
+from headway.model.entities import Scope
 from headway.model.tenant import TenantSettings
-
-Scope = Literal["client", "shared", "server"]
 
 
 class Device(Struct, frozen=True):
