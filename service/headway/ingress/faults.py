@@ -59,7 +59,7 @@ def explain(text: bytes, error: Exception, what: str = "the body") -> Invalid:
     position = int(byte[1]) if byte else len(text)
     if _NOT_A_NUMBER.search(text, max(0, position - 4), position + 9):
         return _fault(text, position, "is NaN or infinite; send null or leave it out")
-    near = shown(text[max(0, position - 16) : position + 16].decode(errors="replace"))
+    near = repr(text[max(0, position - 16) : position + 16].decode(errors="replace"))
     cause = str(error).removeprefix("JSON is malformed: ")
     return Invalid(f"{what} is not valid JSON near {near}: {cause}")
 

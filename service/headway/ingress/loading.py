@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from headway.engine.directory import Tenant
 from headway.ingress.admission import Admission
-from headway.ingress.faults import check_no_nul
+from headway.ingress.faults import check_no_nul, explain
 from headway.ingress.fields import read_ts
 from headway.ingress.values import as_readings, read_value
 from headway.model.entities import (
@@ -76,8 +76,10 @@ class Load:
                 self._add(_decode_item(text))
             except (Invalid, TooLarge) as error:
                 raise type(error)(f"item {index}: {error}") from None
-            except (ValueError, RecursionError) as error:
+            except msgspec.ValidationError as error:
                 raise Invalid(f"item {index}: {str(error)[:300]}") from None
+            except (ValueError, RecursionError) as error:
+                raise Invalid(f"item {index}: {explain(bytes(text), error)}") from None
 
     def changes_registry(self) -> bool:
         return any((self._unknown(), self.changes, self.customers, self.relations, self.of_tenant))
