@@ -39,7 +39,9 @@ class RulesActor(Actor):
         tenant = self._tenant
         for sandbox in self.sandboxes.values():
             self._limit(sandbox)
-        if self._wanted != (tenant.revision, tenant.chains):
+        revision, chains = self._wanted
+        # Chains that cannot start keep their backoff, whatever their revision's number.
+        if chains != tenant.chains or (revision != tenant.revision and not self.trouble):
             if tenant.revision <= max(self._programs, default=0):
                 # The store was rewound, and will give these numbers to other revisions.
                 self.program = None
@@ -63,6 +65,8 @@ class RulesActor(Actor):
         except Exception:
             self.program = None
             raise
+        self.trouble = None
+        self.configure()  # Its number may have changed meanwhile.
 
     def status_changed(self) -> None:
         self._attempted.set()
