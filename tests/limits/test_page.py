@@ -68,7 +68,7 @@ ROWS = {
     "Times that a run stops": "rules.program:HOPS_MAX",
     "Messages from one": "rules.nodes.scripted:RESULTS_MAX rules.nodes.reshape:ITEMS_MAX",
     "Entries in a body": "rules.nodes.uploads:ENTRIES_MAX",
-    "Readings that `history`": "rules.nodes.enrich:HISTORY_ROWS_MAX",
+    "Readings that `history`": "rules.recent:ROWS_MAX",
     "Values that a `json_path`": "rules.nodes.reshape:VISITS_MAX",
     "Relations that one search": "rules.relations:WALK_STEPS_MAX rules.nodes.relations:DEPTH_MAX",
     "A message that changes": "engine.delivery.hops:HOP_BYTES_MAX",

@@ -64,7 +64,8 @@ class _Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
-            access_log=None,  # The paths of the device routes hold tokens.
+            # The paths of the device routes hold tokens.
+            access_log=None,  # type: ignore[arg-type]
             logger=protocol_log,
             keepalive_timeout=IDLE_S,
             max_line_size=HEADER_BYTES_MAX,
