@@ -5,6 +5,8 @@ One reading in twenty is the busy device's, which reports ten times a second. It
 """
 
 import asyncio
+import json
+import time
 from decimal import Decimal
 
 from bench import workload
@@ -30,9 +32,9 @@ FILL = f"""
         $3::bigint + n / {BUSY_SHARE} * {BUSY_INTERVAL_MS} AS ts,
         CASE WHEN n % {BUSY_SHARE} = 0 THEN '{BUSY}'
             ELSE 'device-' || lpad((n % 9973)::text, 5, '0') END AS entity,
-        ('{{"battery": 80, "humidity": 40, "temperature": '
-            || n / {BUSY_SHARE} % {BODIES} / 10 || '.' || n / {BUSY_SHARE} % 10 || '}}'
-        )::jsonb AS body
+        CASE WHEN n % {BUSY_SHARE} = 0
+            THEN $4::jsonb || jsonb_build_object('temperature', n / {BUSY_SHARE} % {BODIES} * 0.1)
+            ELSE $4 END AS body
     ) reading
 """
 
@@ -46,10 +48,12 @@ async def measure(rig, size):
     start_ms = END_MS - count * BUSY_INTERVAL_MS
     async with deploy(rig) as deployment:
         tenant = await deployment.add_tenant("fleet")
-        await bulk_insert(deployment.database, "readings", FILL, tenant.id, size, start_ms)
+        values = (tenant.id, size, start_ms, json.dumps(workload.COOL))
+        await bulk_insert(deployment.database, "readings", FILL, *values)
         # Only what passes through the chain is known to `latest`.
         last = {"ts": END_MS, "body": workload.COOL}
-        await tenant.post([{"device": BUSY, "ts": RARE_MS, "body": {"rare": 7}}])
+        rare = {"ts": RARE_MS, "body": {"rare": 7}, "priority": workload.URGENT}  # warms that lane
+        await tenant.post([rare | {"device": BUSY}])
         await tenant.post([last | {"device": name} for name in (BUSY, *workload.DEVICES)])
         await tenant.drained()
         await deployment.settle()
@@ -92,10 +96,10 @@ async def aggregate_costs(tenant, start_ms, count):
         return float(Decimal(sum(n % BODIES for n in numbers)) / 10)
 
     whole, per_hour = {"agg": "sum", "start": start_ms, "end": END_MS}, HOUR_MS // BUSY_INTERVAL_MS
-    cpu_before_s = tenant.deployment.cpu_s()
-    await tenant.request("GET", f"/devices/{BUSY}/telemetry", params=whole)
+    cpu_before_s, started = tenant.deployment.cpu_s(), time.perf_counter()
+    every = await (await tenant.request("GET", f"/devices/{BUSY}/telemetry", params=whole)).json()
+    every_ms = (time.perf_counter() - started) * 1000
     cpu_ms = (tenant.deployment.cpu_s() - cpu_before_s) * 1000
-    every, every_ms = await timed_get(tenant, f"/devices/{BUSY}/telemetry", **whole)
     sums = {key: point["value"] for key, (point,) in every["series"].items()}
     expected = {"battery": 80 * count, "humidity": 40 * count, "temperature": total(range(count))}
     rare = {"rare": 7} if start_ms <= RARE_MS else {}

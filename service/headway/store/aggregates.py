@@ -7,7 +7,7 @@ so its rows are totalled here.
 from collections.abc import AsyncGenerator, Callable, Set
 from contextlib import aclosing
 from decimal import Context, Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -73,7 +73,8 @@ class Unfinished(Exception):
 
 async def buckets(store: Queries, span: Span, question: Question) -> AsyncGenerator[Moments, None]:
     """Pages of each interval's start, and for each key its aggregate as JSON."""
-    has_decimals = await store.read(_check_first_interval, span, question)
+    await store.read(_check_first_interval, span, question)
+    has_decimals = await store.read(lambda connection: connection.dialect.name == "postgresql")
     total = _total_in_store if has_decimals else _total_here
     combine, rows, taken = _COMBINE[question.aggregate], telemetry.FIRST_PAGE_ROWS, 0
     running: Totals = {}
@@ -95,8 +96,8 @@ async def buckets(store: Queries, span: Span, question: Question) -> AsyncGenera
             raise Unfinished(unfinished)
 
 
-def _check_first_interval(connection: Connection, span: Span, question: Question) -> bool:
-    """A request must be able to finish one interval. Also says whether the store has decimals."""
+def _check_first_interval(connection: Connection, span: Span, question: Question) -> None:
+    """A request must be able to finish one interval."""
     if (first := telemetry.read_edge(connection, span, 0)) is not None:
         start = question.start_of(first)
         interval, _ = span.split(start if span.descending else start + question.interval - 1)
@@ -105,7 +106,6 @@ def _check_first_interval(connection: Connection, span: Span, question: Question
                 f"the interval from {start} holds over {READINGS_MAX:,} readings; "
                 "give a shorter interval or range"
             )
-    return connection.dialect.name == "postgresql"
 
 
 def _rows_to_take(rows: int, totals: Totals) -> int:
@@ -125,12 +125,16 @@ def _take_finished(
         if start != unfinished:
             result, count = running.pop((start, key))
             if aggregate == "avg":
-                digits = max(AVERAGE_DIGITS, Decimal(result).adjusted() + 1)
-                result = Context(prec=digits, traps=[]).divide(result, count)
+                result = _dividing(Decimal(result).adjusted() + 1).divide(result, count)
             page.setdefault(start, {})[key] = str(
                 count if aggregate == "count" else result
             ).encode()
     return page
+
+
+@lru_cache
+def _dividing(whole_digits: int) -> Context:
+    return Context(prec=max(AVERAGE_DIGITS, whole_digits), traps=[])
 
 
 async def _total_here(store: Queries, span: Span, question: Question) -> Totals:

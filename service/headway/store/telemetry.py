@@ -12,6 +12,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    Executable,
     FromClause,
     Integer,
     Select,
@@ -123,7 +124,7 @@ def _has_any_key(dialect: str) -> ColumnElement[bool]:
 
 
 @cache
-def _page_statement(dialect: str, descending: bool, filtered: bool) -> Select[Any]:
+def _page_statement(dialect: str, descending: bool, filtered: bool) -> Executable:
     """How far it looked, and the page as one JSON value, which spares the driver a step a row."""
     order = [readings.c.ts, readings.c.arrival, readings.c.sequence]
     after = [bindparam(f"after_{column.name}", type_=BigInteger) for column in order]
