@@ -203,6 +203,7 @@ async def test_an_alarm_rule_reads_the_tenants_newest_attribute_whoever_set_it(e
         await tenant.drained()
         return sorted(alarm["type"] for alarm in await tenant.alarms(device=device))
 
+    await tenant.post("/load", [{"kind": "tenant", "name": tenant.name}])
     await tenant.post("/attributes", {"max": 30})
     assert await raised("a") == []
     await tenant.send({"device": "panel", "body": {"max": 10}})

@@ -118,13 +118,11 @@ async def test_kafka(embedded_tenant, kafka, topic):  # noqa: F811
         await push(embedded_tenant, exported)
         result = await outcome(embedded_tenant, {"to": topic})
         assert (result["body"], result["topic"]) == ({"to": topic}, topic)
+    records = await records_of(kafka, topic, 2)
+    assert [json.loads(record.value()) for record in records] == [{"to": topic}] * 2
     assert {
-        (record.key(), dict(record.headers()).get("tb_msg_md_deviceType"), record.value())
-        for record in await records_of(kafka, topic, 2)
-    } == {
-        (key, header, b'{"to":"%s"}' % topic.encode())
-        for key, header in ((None, None), (b"d", b"default"))
-    }
+        (record.key(), dict(record.headers()).get("tb_msg_md_deviceType")) for record in records
+    } == {(None, None), (b"d", b"default")}
 
 
 @pytest.mark.parametrize(

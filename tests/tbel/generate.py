@@ -5,6 +5,7 @@ import random
 NUMBERS = ["msg.i", "msg.j", "msg.k", "msg.d", "msg.x", "msg.L", "msg.l[0]", "msg.l.size()"]
 LITERALS = ["1", "2", "3", "10", "1000", "0.5", "2.0", "1.8", "5L"]
 OTHERS = ["msg.s", "msg.t", "msg.n", "msg.absent", "metadata.x", "metadata.f", "'a'", "'7'"]
+WHOLE_TEXTS = ["msg.s", "metadata.x", "'7'"]
 
 
 class Scripts:
@@ -27,6 +28,8 @@ class Scripts:
             f"({self._test(depth - 1)} ? {a} : {b})",
             f"Math.{self._pick('floor', 'ceil', 'round', 'abs')}({a})",
             f"Math.{self._pick('max', 'min')}({a}, {b})",
+            f"toFixed({a}, {self._pick(0, 1, 2)})",
+            f"{self._pick('parseInt', 'parseLong', 'parseDouble')}({self._pick(*WHOLE_TEXTS)})",
             f"(msg.{self._pick(*'ijkL')} {self._pick('&', '|', '^', '>>', '<<')} 3)",
         )
 
@@ -46,6 +49,8 @@ class Scripts:
         for name in ("p", "q")[: self._random.randrange(3)]:
             lines.append(f"var {name} = {self._number(1)};")
             self._names.append(name)
+            if self._random.random() < 0.3:
+                lines.append(f"{name} {self._pick('=', '+=', '-=', '*=', '/=')} {self._number(0)};")
         lines.append("var out = {};")
         lines.append(
             self._pick(
@@ -53,6 +58,10 @@ class Scripts:
                 f"out.v = 'is ' + ({self._value(1)});",
                 f"out.v = {self._test(1)};",
                 f"if ({self._test(1)}) {{ out.v = {self._value(1)}; }} else {{ out.w = 1; }}",
+                f"var sum = 0; for (var n = 0; n < 3; n++) {{ sum += {self._number(1)}; }} "
+                "out.v = sum / 3;",
+                f"function f(a) {{ return a / 2; }} out.v = f({self._number(1)});",
+                f"out.v = JSON.stringify({{a: ({self._value(1)})}});",
                 f"foreach (item : msg.l) {{ out['k' + item] = item * {self._number(1)}; }}",
             )
         )

@@ -82,12 +82,9 @@ class Watch:
         self._conditions = [each for level in levels for each in flatten(level.when)]
         self._keys = _top_keys(self._conditions, BODY, LATEST)
         self._attribute_keys = _top_keys(self._conditions, ATTRIBUTES)
-        # Beside keys that messages bring, what they cannot change is no reason to judge them all.
-        steady = ("deviceName", "deviceType") if self._keys else ()
         self._reads_any = any(
-            each.key not in steady
-            if each.source == METADATA
-            else each.exists is not None and (each.source in (BODY, LATEST) or not steady)
+            (each.source == METADATA or each.exists is not None)
+            and not (self._keys and _same_for_each_reading(each))
             for each in self._conditions
         )
         self._limits = [
@@ -329,6 +326,12 @@ class Watch:
 def _top_keys(conditions: Sequence[Condition], *sources: str) -> frozenset[str]:
     keys = [each.key for each in conditions if each.key and each.source in sources]
     return frozenset([*keys, *(key.partition(".")[0] for key in keys)])
+
+
+def _same_for_each_reading(condition: Condition) -> bool:
+    if condition.source == METADATA:
+        return condition.key in ("deviceName", "deviceType")
+    return condition.source not in (BODY, LATEST)
 
 
 def _first(bits: int) -> int:

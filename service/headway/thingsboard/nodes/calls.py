@@ -237,7 +237,7 @@ def send_email(node: Draft) -> None:
     parts = {name: f"$[{name}]" for name in _MAIL_PARTS}
     fields = _callable(node, "send_email", _smtp_server(node) | parts)
     kinds = {_html(each) if each.type == "TbMsgToEmailNode" else "" for each, _ in node.inputs()}
-    html = {"html": True, "escape": False}
+    html: dict[str, Any] = {"html": True, "escape": False}
     if kinds in ({"false"}, {"true"}) and node is not node.chain.start:
         node.step("send_email", **fields, **html if kinds == {"true"} else {})
         return

@@ -213,8 +213,13 @@ class Expressions:
         values = [self.write(argument) for argument in arguments]
         if offer.result == "same?":
             return operators.overloaded(offer.helper, values, self.helper)
+        if name == "toFixed" and values[0].as_argument.lower() != "double":
+            # Of its two methods, the compiler expects the one for floats.
+            return Code(self.helper(offer.helper, *values), "", "float", doubtful=True)
         if name == "Math.round" and values[0].assumed in ("Integer", "int"):
             values = [Code(self.helper("$double", values[0]))]  # not the method for floats
+        elif name == "Math.round" and values[0].assumed == "float":
+            values = [Code(self.helper("$takenFor", values[0], "3"))]
         assumed = offer.result.rstrip("?") if role == "function" or values[0].assumed else ""
         sure = offer.result if offer.result in _SURE else ""
         doubtful = name == "Math.round"

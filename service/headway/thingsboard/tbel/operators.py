@@ -109,6 +109,12 @@ def overloaded(name: str, values: list[Code], helper: Helpers) -> Code:
         else value.text
         for value in values
     ]
+    if len(values) == 2 and "float" in types and "int" not in types:
+        own = int(values[0].assumed != "float")
+        helper.used.add(name)
+        text = helper("$besideFloat", name, values[own], arguments[1 - own])
+        wide = any(value.as_argument == "Double" for value in values)
+        return Code(text, "", "double" if wide else "float", doubtful=True)
     # Where that leaves a choice, the compiler falls back on the method for int.
     known = {value.as_argument.lower().replace("integer", "int") for value in values}
     assumed = max(known & {"int", "long"} or known & {"double", "float"} or {"int"})

@@ -40,7 +40,11 @@ function $decimalText(n) {
   };
   if (!Number.isFinite(+n)) return String(+n);
   if (+n === 0) return 1 / n < 0 ? "-0.0" : "0.0";
-  const value = n.width === 3 ? shortest(1) : +n;
+  // Of a large float, Java 17 drops only the digits that are below its last bit.
+  const size = Math.floor(Math.log2(Math.abs(n)));
+  const dropped = Math.max(0, Math.floor((size - 25) * Math.log10(2)));
+  const large = () => +n.toPrecision(Math.abs(n).toFixed(0).length - dropped);
+  const value = n.width !== 3 ? +n : size > 23 && size < 63 ? large() : shortest(1);
   const plain = Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7;
   const parts = (plain ? String(value) : value.toExponential()).split(/e\+?/);
   return parts[0] + (parts[0].includes(".") ? "" : ".0") + (plain ? "" : "E" + parts[1]);
@@ -209,6 +213,11 @@ function $extreme(pick, a, b) {
   const whole = widths.filter((width) => width <= 2);
   const numbers = [a, b].map((n) => (typeof n === "string" ? $wholeIn(n, 53) : $numberIn(n)));
   return $typed(pick(...numbers), Math.max(...(whole.length ? whole : widths)));
+}
+
+function $besideFloat(method, n, other) {
+  const as = $width(other) === 4 ? $double : $float;
+  return method(as($numberIn(n)), as($numberIn(other)));
 }
 
 // @function Math.max -> same?

@@ -97,7 +97,11 @@ function $dropNulls(value) {
 
 // @function JSON.stringify -> String
 function $stringify(value) {
-  return JSON.stringify(value) ?? "null";
+  const text = JSON.stringify(value) ?? "null";
+  // Java writes a very large or small decimal with an exponent.
+  if (!/\d{8}\.|0\.000|\de[-+]/.test(text)) return text;
+  return text.replace(/"(?:[^"\\]|\\.)*"|[-\d][-+.\deE]*/g, (part) =>
+    part[0] !== '"' && /[.e]/.test(part) ? $decimalText(+part) : part);
 }
 
 // @function JSON.parse
