@@ -100,7 +100,7 @@ async def test_the_backlog_stays_in_the_log(world):
     await asyncio.sleep(1)
     [partition] = world.engines[0].actor.plant.partitions.values()
     for lane in Lane:
-        assert 0 < partition.mailbox.depth(lane) < READ_AHEAD_MAX[lane] + 1000
+        assert 0 < partition.tenure.feeds[lane].depth() < READ_AHEAD_MAX[lane] + 1000
 
 
 @simulated

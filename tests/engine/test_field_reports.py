@@ -69,7 +69,7 @@ async def test_report_3_behind_a_slow_store_the_backlog_stays_in_the_log(world):
         await tenant.send("d0", {}, 5)
         await asyncio.sleep(0.1)
         [partition] = world.engines[0].actor.plant.partitions.values()
-        assert partition.mailbox.depth(Lane.NORMAL) < READ_AHEAD_MAX[Lane.NORMAL] + 2000
+        assert partition.tenure.feeds[Lane.NORMAL].depth() < READ_AHEAD_MAX[Lane.NORMAL] + 2000
         uncommitted = sum(batch.messages for batch in partition.tenure.work.uncommitted())
         assert uncommitted <= 2 * UNCOMMITTED_MAX
         lanes = await tenant.lanes()

@@ -198,7 +198,9 @@ async def test_a_bulk_result_serves_only_its_own_message():
     assert {await node.send({"t": 0}) for _ in range(50)} == {"false"}
 
 
-def test_results_that_go_unused_are_seldom_worked_out():
+async def test_results_are_worked_out_ahead_only_while_messages_come_to_the_script():
     node = ScriptNode("filter", "return true")
     messages = [message() for _ in range(8)]
-    assert 1 < sum(node.prepare(messages) for _ in range(200)) < 10
+    assert sum(node.prepare(messages) for _ in range(200)) == 1
+    assert {await node.send({}) for _ in messages} == {"true"}
+    assert node.prepare(messages)

@@ -6,6 +6,7 @@ highest level, except that lower levels and the normal lane earn time while they
 
 import asyncio
 from collections.abc import Callable
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from headway.actors.mailbox import LANE_OF, LEVELS, LEVELS_OF
@@ -26,6 +27,8 @@ _SHORTEST_TURN_S = 1e-6
 _QUIET_ROUND_S = 20e-6
 _TURNS_PER_ROUND_MAX = 16
 _NORMAL_OVERDUE_S = 4 * TURN_S
+
+_used = attrgetter("used")
 
 
 class Share:
@@ -79,7 +82,8 @@ class Scheduler:
         """The most messages in one turn."""
         self._loop = asyncio.get_running_loop()
         self._controlled: dict[Actor, None] = {}
-        self._shares: dict[Share, None] = {}
+        self._shares: dict[Lane, dict[Share, None]] = {lane: {} for lane in Lane}
+        """Those that have mail on each lane."""
         self._holds: dict[Lane, set[str]] = {lane: set() for lane in Lane}
         self._fair_time = 0.0
         self._planned = False
@@ -124,15 +128,18 @@ class Scheduler:
         # The next turn of a flood is not news.
         self._urgent |= level > 0 and not (self._in_turn or share.has_high())
         share.ready[level][actor] = None
-        if share not in self._shares:
-            # Idle time is not saved up.
-            share.used = max(share.used, self._fair_time)
-            self._shares[share] = None
+        self._shares[LANE_OF[level]][share] = None
+        share.used = max(share.used, self._fair_time)  # Idle time is not saved up.
         self._plan()
 
     def withdraw(self, actor: "Actor", lane: Lane) -> None:
         for level in LEVELS_OF[lane]:
             actor.share.ready[level].pop(actor, None)
+        self._forget_if_idle(actor.share, lane)
+
+    def _forget_if_idle(self, share: Share, lane: Lane) -> None:
+        if not (share.has_high() if lane is Lane.HIGH else share.ready[0]):
+            self._shares[lane].pop(share, None)
 
     def _plan(self) -> None:
         if not self._planned:
@@ -160,7 +167,7 @@ class Scheduler:
             # A slow loop brings a little high mail in every round. Normal work earns no time by
             # that, and would never have a round to itself.
             overdue = self._seen_at - self._normal_at > _NORMAL_OVERDUE_S
-            if not (overdue or any(share.has_high() for share in self._shares)):
+            if not (overdue or self._shares[Lane.HIGH]):
                 return
 
     def _loop_is_busy(self) -> bool:
@@ -178,22 +185,16 @@ class Scheduler:
 
     def _pick(self) -> tuple[Share, int] | None:
         high_open, normal_open = not self._holds[Lane.HIGH], not self._holds[Lane.NORMAL]
-        best, best_rank, least_used = None, float("inf"), float("inf")
-        for share in list(self._shares):
-            high, normal = share.has_high(), bool(share.ready[0])
-            if not (high or normal):
-                del self._shares[share]
-                continue
-            least_used = min(least_used, share.used)
-            high, normal = high and high_open, normal and normal_open
-            rank = share.used - HIGH_CREDIT_S * high
-            if (high or normal) and rank < best_rank:
-                best, best_rank = (share, high, normal), rank
-        if best is None:
+        high = min(self._shares[Lane.HIGH], key=_used, default=None)
+        normal = min(self._shares[Lane.NORMAL], key=_used, default=None)
+        share = normal if normal_open else None
+        if high and high_open and not (share and share.used < high.used - HIGH_CREDIT_S):
+            share = high
+        if share is None:
             return None
-        self._fair_time = max(self._fair_time, least_used)
-        share, high, normal = best
-        return share, share.pick_level(high, normal)
+        self._fair_time = max(self._fair_time, min(each.used for each in (high, normal) if each))
+        has_normal = normal_open and bool(share.ready[0])
+        return share, share.pick_level(high_open and share.has_high(), has_normal)
 
     def _give_turn(self, share: Share, level: int) -> None:
         ready = share.ready[level]
@@ -203,6 +204,7 @@ class Scheduler:
         self._in_turn = True
         actor.read_mail(level, self.throughput, started + TURN_S)
         self._in_turn = False
+        self._forget_if_idle(share, LANE_OF[level])
         ended = self._seen_at = self.stopwatch_s()
         self._aside_until = ended + min(ended - started, TURN_S)
         if level == 0:

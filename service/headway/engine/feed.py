@@ -4,7 +4,9 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from headway.actors import Actor
 from headway.actors.mailbox import LEVELS_OF
@@ -20,8 +22,24 @@ READ_AHEAD_MIN = 16
 READ_AHEAD_BYTES = 32 * 2**20
 """For each lane, shared by the partitions that have mail."""
 RECORD_OVERHEAD_BYTES = 220
-SORTED_AT_ONCE = 32
+UNPACKED_MAX = 32
+"""So few records go straight to the mailbox."""
+PARCEL_RECORDS = 250
+HIGH_PARCELS_PER_TURN = 4
 MAILBOX_CAPACITY = 64_000
+
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(list[Record]).decode
+
+
+class _Parcel(NamedTuple):
+    """Records that wait for the mailbox, packed into a third of their memory.
+
+    Every partition with a backlog holds at least one fetch, however many there are.
+    """
+
+    first: int
+    records: int
+    packed: bytes
 
 
 class Feed:
@@ -48,8 +66,8 @@ class Feed:
         self._on_gap = on_gap
         self._on_out_of_range = on_out_of_range
         self._following = False
-        self._unsorted: deque[list[Record]] = deque()
-        """High records whose levels are not yet known. Finding out is paid for in their turns."""
+        self._parcels: deque[_Parcel] = deque()
+        self._packed = 0
         self._watchers: list[asyncio.Future[None]] = []
 
     def follow(self) -> None:
@@ -64,14 +82,9 @@ class Feed:
         moved, self.fetched = next_offset != self.fetched, next_offset
         if records:
             self._with_mail.add(self)
-            size = sum([len(record[2] or b"") for record in records]) / len(records)
+            size = self._take(records) / len(records)
             self.record_bytes = max(size, (size + 3 * self.record_bytes) / 4)
-        if self.stream.lane is Lane.NORMAL:
-            self._actor.tell_all(0, records)
-        elif records:
-            self._unsorted.append(records)
-            self._sort_while_empty()
-        depth = self._depth()
+        depth = self.depth()
         if depth >= self._high_water():
             self._unfollow()
         elif moved and not depth:
@@ -83,20 +96,25 @@ class Feed:
         self._on_out_of_range()
 
     def turn_ended(self) -> None:
-        if self._unsorted:
-            self._sort_by_level(self._unsorted.popleft())
-            self._sort_while_empty()
-        depth = self._depth()
+        if self.stream.lane is Lane.HIGH:  # Finding the levels is paid for in their turns.
+            for _ in range(min(HIGH_PARCELS_PER_TURN, len(self._parcels))):
+                self._open_parcel()
+        self._open_parcels_due()
+        depth = self.depth()
         if not depth:
             self._with_mail.discard(self)
         if not self._following and depth <= self._high_water() // 2:
             self.follow()
         self._wake_watchers()
 
+    def depth(self) -> int:
+        """What has been read and waits for its turn."""
+        return self._actor.mailbox.depth(self.stream.lane) + self._packed
+
     def unfinished(self, level: int) -> int:
         """The offset below which a level is finished."""
         mail = self._actor.mailbox.levels[level]
-        unread = self._unsorted[0][0][0] if self._unsorted else self.fetched
+        unread = self._parcels[0].first if self._parcels else self.fetched
         first = next((item[0] for item in mail if type(item) is tuple), unread)
         return max(first, self._reached.levels.get(level, 0))
 
@@ -119,17 +137,39 @@ class Feed:
         self._reached = Progress(offset, levels, ahead)
         return self._reached
 
-    def _depth(self) -> int:
-        return self._actor.mailbox.depth(self.stream.lane) + sum(map(len, self._unsorted))
+    def _take(self, records: list[Record]) -> int:
+        """Returns their size in bytes."""
+        if len(records) <= UNPACKED_MAX and not self._parcels:
+            self._post(records)
+            return sum([len(record[2] or b"") for record in records])
+        size = 0
+        for start in range(0, len(records), PARCEL_RECORDS):
+            some = records[start : start + PARCEL_RECORDS]
+            self._parcels.append(_Parcel(some[0][0], len(some), packed := _pack(some)))
+            size += len(packed)
+        self._packed += len(records)
+        self._open_parcels_due()
+        return size
 
-    def _sort_while_empty(self) -> None:
-        """A few records are sorted at once, and more only to give the partition its next turn."""
-        while self._unsorted and (
-            len(self._unsorted[0]) <= SORTED_AT_ONCE or not self._actor.mailbox.depth(Lane.HIGH)
-        ):
-            self._sort_by_level(self._unsorted.popleft())
+    def _open_parcels_due(self) -> None:
+        """Those that are small, and one more if the partition's next turn needs it."""
+        while self._parcels and (self._parcels[0].records <= UNPACKED_MAX or self._lacks_records()):
+            self._open_parcel()
 
-    def _sort_by_level(self, records: list[Record]) -> None:
+    def _lacks_records(self) -> bool:
+        # Behind a job, so that a flood of timers cannot keep the log's records out.
+        levels = (self._actor.mailbox.levels[level] for level in LEVELS_OF[self.stream.lane])
+        return not any(mail and type(mail[-1]) is tuple for mail in levels)
+
+    def _open_parcel(self) -> None:
+        parcel = self._parcels.popleft()
+        self._packed -= parcel.records
+        self._post(_unpack(parcel.packed))
+
+    def _post(self, records: list[Record]) -> None:
+        if self.stream.lane is Lane.NORMAL:
+            self._actor.tell_all(0, records)
+            return
         by_level = defaultdict(list)
         finished_below = self._reached.levels
         for record in records:

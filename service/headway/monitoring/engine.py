@@ -111,7 +111,7 @@ class EngineMetrics:
         shown = ACTORS_MAX // tenants
         for lane in Lane:
             labels = (name, lane.label)
-            depths = [partition.mailbox.depth(lane) for partition in partitions]
+            depths = [each.tenure.feeds[lane].depth() if each.tenure else 0 for each in partitions]
             yield catalog.BUSY, (labels, actor.share.busy_s[lane])
             yield catalog.WAIT, (labels, meter.wait[lane].copy())
             yield catalog.PROCESSING, (labels, meter.processing[lane].copy())

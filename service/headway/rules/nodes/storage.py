@@ -53,9 +53,12 @@ def _cover(run: Run, message: Message) -> None:
     windows = run.slots.get(KEY_WINDOWS[lane], {})
     if any(key not in windows or ts > windows[key][1] for key in message.body):
         windows = dict(windows)
+        window = [0, 0]
         for key in message.body:
             floor, ceiling = windows.get(key, (0, 0))
-            windows[key] = [max(floor, time), max(ceiling, ts + WINDOW_MS)]
+            if (wider := [max(floor, time), max(ceiling, ts + WINDOW_MS)]) != window:
+                window = wider
+            windows[key] = window  # Keys that come together share one, which saves memory.
         if len(windows) > KEYS_PER_DEVICE_MAX:
             raise NodeFailure(f"a device can have at most {KEYS_PER_DEVICE_MAX} telemetry keys")
         run.put(KEY_WINDOWS[lane], windows)

@@ -110,6 +110,8 @@ class Script:
         self._quick_calls_owed: float = 0 if self.guarded else math.inf
         """While above 0, calls go straight to a worker."""
         self._ahead: dict[int, str] = {}
+        self._offered = self._reached = 0
+        """The size of the last chunk, and the messages that have come to the script since."""
         self._rest_chunks = 0
         self._next_rest_chunks = 1
 
@@ -150,6 +152,7 @@ class Script:
                         return MISSING
             except (KeyError, TypeError):
                 return MISSING
+            self._reached += 1
             ahead = run.memo.get(self)
             if ahead and (answer := ahead.pop(id(message), None)):
                 return then(run, message, answer)
@@ -164,18 +167,16 @@ class Script:
 
     def _prepare(self, run: "Run", messages: Sequence[Message]) -> None:
         """Work out a chunk's results in one call, for the handler to pick up."""
-        # Partitions take turns, so only this memo's own last chunk is sure to have been run.
-        if last := run.memo.pop((self, "messages"), None):
-            if len(run.memo.pop(self)) > len(last) * (1 - USED_SHARE_MIN):
-                self._rest()
-            else:
-                self._next_rest_chunks = 1
+        run.memo.pop(self, None)
+        run.memo.pop((self, "messages"), None)
         if not messages:
             return
+        was_wanted = self._reached >= self._offered * USED_SHARE_MIN
+        self._reached, self._offered = 0, len(messages)
         if self._rest_chunks:
             self._rest_chunks -= 1
             return
-        if len(messages) < BULK_MIN or not self._may_run_here():
+        if not was_wanted or len(messages) < BULK_MIN or not self._may_run_here():
             return
         texts = ",".join([message.text for message in messages])
         if len(texts) > BULK_TEXT_MAX:
@@ -189,6 +190,7 @@ class Script:
         if not answers:
             self._rest()
             return
+        self._next_rest_chunks = 1
         self._ahead = run.memo[self] = dict(zip(map(id, messages), answers, strict=True))
         # While the messages live, no other can have their ids.
         run.memo[self, "messages"] = tuple(messages)
