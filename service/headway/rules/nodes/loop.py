@@ -14,5 +14,5 @@ def loop(config: LoopConfig, site: Site) -> Handler:
     A message that never leaves the loop becomes a dead letter: once its run has waited 100 times
     for calls, delays and hops, or has made 10,000 branches without a wait. Each round is a branch.
     """
-    # A bare relation would not count as a branch.
-    return lambda run, message: Route(SUCCESS, message)
+    # Only routes in a list always count as branches, and that count ends an endless loop.
+    return lambda run, message: [Route(SUCCESS, message)]
