@@ -1,8 +1,9 @@
-"""An MQTT gateway's batches: a reading from each of 2,000 and of 20,000 devices in one publish."""
+"""An MQTT gateway's batches: a reading from each of 1,000 and of 10,000 devices in one publish."""
 
 import asyncio
-import json
 import time
+
+import msgspec
 
 from bench import mqtt_fleet, workload
 from bench.deployment import deploy
@@ -10,7 +11,7 @@ from bench.growth import Cost, at_two_sizes
 from bench.report import require
 from tests.mqtt.device import connect_packet, publish_packet
 
-DEVICES = 20_000
+DEVICES = 10_000  # They nearly fill a packet.
 BATCHES = 10
 TOKEN = "gateway-token"
 STORED = "SELECT count(*), count(DISTINCT (entity, ts)) FROM readings WHERE tenant = $1"
@@ -33,7 +34,7 @@ async def measure(rig, size):
             async def publish(number):
                 """Seconds until the PUBACK."""
                 entry = [{"ts": workload.BACKLOG_START_MS + number, "values": workload.COOL}]
-                batch = json.dumps({f"child-{n}": entry for n in range(size)}).encode()
+                batch = msgspec.json.encode({f"child-{n}": entry for n in range(size)})
                 started = time.perf_counter()
                 writer.write(publish_packet(4, "v1/gateway/telemetry", batch, 1, 1))
                 require(await reader.readexactly(4) == b"\x40\2\0\1", "there was no PUBACK")
