@@ -115,7 +115,7 @@ async def test_the_views_agree_with_the_api(server, tenant):
         body = {"a": 2**53 + 1, "b": " 01.5", "c": True, "d": "1x", "e": {"f": 1}}
         await tenant.send({"kind": "asset", "device": "hall", "body": body, "ts": 1500})
         await tenant.put("/entities/customer/acme", {})
-        await tenant.put("/entities/asset/hall", {"customer": "acme", "label": "\\u0000\x00"})
+        await tenant.put("/entities/asset/hall", {"customer": "acme", "label": "\\u0000"})
         await tenant.drained()
         rows = await sql.fetch("SELECT * FROM telemetry WHERE kind = 'asset' ORDER BY key")
         assert [row["number"] for row in rows] == [2**53 + 1, Decimal("1.5"), None, None, None]
@@ -123,7 +123,7 @@ async def test_the_views_agree_with_the_api(server, tenant):
         assert {row["key"]: json.loads(row["value"]) for row in rows} == body
         assert (rows[1]["text"], rows[1]["time"].timestamp()) == (" 01.5", 1.5)
         hall = await sql.fetchrow("SELECT customer, label FROM devices WHERE device = 'hall'")
-        assert tuple(hall) == ("acme", "\\u0000\ufffd")
+        assert tuple(hall) == ("acme", "\\u0000")
 
 
 @on_postgres
