@@ -213,9 +213,6 @@ class Expressions:
         values = [self.write(argument) for argument in arguments]
         if offer.result == "same?":
             return operators.overloaded(offer.helper, values, self.helper)
-        if name == "toFixed" and values[0].as_argument.lower() != "double":
-            # Of its two methods, the compiler expects the one for floats.
-            return Code(self.helper(offer.helper, *values), "", "float", doubtful=True)
         if name == "Math.round" and values[0].assumed in ("Integer", "int"):
             values = [Code(self.helper("$double", values[0]))]  # not the method for floats
         elif name == "Math.round" and values[0].assumed == "float":
@@ -250,6 +247,7 @@ class Expressions:
         if any(part.kind in ("call", "method", "prefix", "postfix") for part in target.walk()):
             raise target.refused(f"the left side of '{sign}=' cannot hold a call or a step")
         old = self.write(target)._replace(assumed="")
+        operand = operand._replace(assumed="") if operand.doubtful else operand
         return self._store(target, binary(sign, old, operand, self.helper))
 
     def _store(self, target: Node, value: Code) -> str:
