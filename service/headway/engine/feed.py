@@ -95,10 +95,15 @@ class Feed:
         self._following = False
         self._on_out_of_range()
 
+    def turn_begins(self) -> None:
+        lane, mailbox = self.stream.lane, self._actor.mailbox
+        if self._parcels and lane is Lane.NORMAL and mailbox.depth(lane) < UNPACKED_MAX:
+            mailbox.add(0, self._open_parcel())  # Telling would ask for a second turn.
+
     def turn_ended(self) -> None:
         if self.stream.lane is Lane.HIGH:  # Finding the levels is paid for in their turns.
             for _ in range(min(HIGH_PARCELS_PER_TURN, len(self._parcels))):
-                self._open_parcel()
+                self._post(self._open_parcel())
         self._open_parcels_due()
         depth = self.depth()
         if not depth:
@@ -145,26 +150,34 @@ class Feed:
         size = 0
         for start in range(0, len(records), PARCEL_RECORDS):
             some = records[start : start + PARCEL_RECORDS]
-            self._parcels.append(_Parcel(some[0][0], len(some), packed := _pack(some)))
-            size += len(packed)
-        self._packed += len(records)
+            if self.stream.lane is Lane.NORMAL and len(some) > UNPACKED_MAX:
+                # One record earns the partition its turn, and the rest stay packed until then.
+                size += self._add_parcel(some[:1]) + self._add_parcel(some[1:])
+            else:
+                size += self._add_parcel(some)
         self._open_parcels_due()
         return size
+
+    def _add_parcel(self, records: list[Record]) -> int:
+        packed = memoryview(_pack(records)).tobytes()  # without the encoder's spare room
+        self._parcels.append(_Parcel(records[0][0], len(records), packed))
+        self._packed += len(records)
+        return len(packed)
 
     def _open_parcels_due(self) -> None:
         """Those that are small, and one more if the partition's next turn needs it."""
         while self._parcels and (self._parcels[0].records <= UNPACKED_MAX or self._lacks_records()):
-            self._open_parcel()
+            self._post(self._open_parcel())
 
     def _lacks_records(self) -> bool:
         # Behind a job, so that a flood of timers cannot keep the log's records out.
         levels = (self._actor.mailbox.levels[level] for level in LEVELS_OF[self.stream.lane])
         return not any(mail and type(mail[-1]) is tuple for mail in levels)
 
-    def _open_parcel(self) -> None:
+    def _open_parcel(self) -> list[Record]:
         parcel = self._parcels.popleft()
         self._packed -= parcel.records
-        self._post(_unpack(parcel.packed))
+        return _unpack(parcel.packed)
 
     def _post(self, records: list[Record]) -> None:
         if self.stream.lane is Lane.NORMAL:
