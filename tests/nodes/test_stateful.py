@@ -278,3 +278,18 @@ async def test_a_run_that_fans_out_too_far_becomes_a_dead_letter(world):
     await tenant.send("d", [[0] * 1000] * 20, type="lists")
     (letter,) = await until(tenant.dead_letters)
     assert "over 10000 branches" in letter.cause and len(tenant.ran()) <= 10_000
+
+
+@pytest.mark.parametrize("lead_in", range(3))
+@simulated
+async def test_an_endless_loop_dies_whichever_branch_is_one_too_many(world, lead_in):
+    """A round is three branches: the loop, the way into the chain, and the way out."""
+    enter = {"type": "chain", "chain": "inner"}
+    nodes = {f"n{n}": {"type": "loop", "next": f"n{n + 1}"} for n in range(lead_in + 1)}
+    main = chain(**nodes, **{f"n{lead_in + 1}": enter | {"next": f"n{lead_in}"}})
+    inner = "start: out\nnodes: {out: {type: output}}"
+    tenant = await world.tenant({"main": main, "inner": inner})
+    await tenant.send("d", {})
+    assert (await tenant.drained())[Lane.NORMAL].dead == 1
+    (letter,) = await tenant.dead_letters()
+    assert "over 10000 branches" in letter.cause

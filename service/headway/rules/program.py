@@ -22,7 +22,7 @@ from headway.rules.node import (
 from headway.rules.run import Failure, Run
 
 ROOT_CHAIN = "main"
-# Chains have no cycles, but splits multiply, and a run holds its partition to its end.
+# Splits multiply and a loop may never end, and a run holds its partition to its end.
 BRANCHES_MAX = 10_000
 BRANCHES_PER_TURN = 200
 """After this many, a run lets the other partitions have their turns."""
@@ -124,8 +124,7 @@ class Program:
                     self._branch(run, step, relation, changed)
             case Later():
                 run.waiting = (step, message, outcome)
-            case Enter(chain):
-                run.branched += 1
+            case Enter(chain) if self._may_branch(run, step, message, 1):
                 callers = (*run.callers, (step.chain, step.name))
                 run.branches.append((self.starts[chain], message, callers))
             case Leave(relation) if run.callers:
@@ -146,15 +145,19 @@ class Program:
     def _branch(self, run: Run, step: Step, relation: str, message: Message) -> None:
         single = step.next.get(relation)
         targets = (single,) if single else step.fan_out.get(relation, ())
+        if self._may_branch(run, step, message, len(targets)):
+            for target in reversed(targets):
+                run.branches.append((target, message, run.callers))
+
+    def _may_branch(self, run: Run, step: Step, message: Message, count: int) -> bool:
+        """The first refusal ends the run."""
         if run.branched > BRANCHES_MAX:
-            return
-        run.branched += len(targets)
+            return False
+        run.branched += count
         if run.branched > BRANCHES_MAX:
             run.branches.clear()
             self._die(run, step, message, f"the run made over {BRANCHES_MAX} branches")
-            return
-        for target in reversed(targets):
-            run.branches.append((target, message, run.callers))
+        return run.branched <= BRANCHES_MAX
 
     def _die(self, run: Run, step: Step, message: Message, cause: str) -> None:
         at = Continuation(self.revision, step.chain, step.name, None, run.callers, 0, run.derived)
