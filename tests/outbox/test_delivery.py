@@ -10,7 +10,6 @@ import pytest
 
 from headway.engine.delivery import window
 from headway.engine.delivery.failure import AttemptFailed, CallFailed
-from headway.engine.delivery.hub import Hub
 from headway.engine.delivery.senders import CLIENTS
 from headway.model.lanes import REPLAY, Lane
 from headway.rules.calls import Answer
@@ -147,7 +146,7 @@ async def test_a_minutes_outage_loses_nothing_and_shows_meanwhile(world, outside
         ("open", "it is down")
     }
     assert len(outside.attempts) < 30
-    gauges = list(Hub.of(world.engines[0].actor.plant).gauges())
+    gauges = list(world.engines[0].actor.plant.hub.gauges())
     assert sum(gauge.depth for gauge in gauges) == 600 and gauges[0].breaker_open
     outside.failure, recovered = lambda _: None, world.loop.time()
     await emptied(tenant)
@@ -300,7 +299,7 @@ async def test_a_long_outbox_is_not_held_in_memory(world, outside):
     await tenant.drained()
     await world.crash()
     await asyncio.sleep(20)
-    (destination,) = Hub.of(world.engines[0].actor.plant)._destinations.values()
+    (destination,) = world.engines[0].actor.plant.hub._destinations.values()
     (backlog,) = destination.backlogs
     assert backlog.depth == 200 and 0 < len(backlog.ready) < 25
     outside.failure = lambda _: None

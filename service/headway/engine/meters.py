@@ -1,17 +1,12 @@
 """What an engine measures of each tenant, in plain numbers that outlast a partition's reload."""
 
 from bisect import bisect_left
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from headway.engine.directory import Tenant
 from headway.engine.spans import Tracer
 from headway.model.lanes import Lane
 from headway.rules.program import Program, Step
 from headway.store.node_counts import NodeCount
-
-if TYPE_CHECKING:
-    from headway.engine.plant import Plant
 
 BOUNDS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, 3600.0)
 # A node's mean time follows about this many of its latest timed calls.
@@ -88,21 +83,12 @@ class TenantMeter:
                 self.unpublished = True
 
 
-_meters: "WeakKeyDictionary[Plant, Meters]" = WeakKeyDictionary()
-
-
 class Meters:
     def __init__(self) -> None:
         self.sampling = True
         self.tracer: Tracer | None = None
         self.tenants: dict[Tenant, TenantMeter] = {}
         self.next_timing_s = 0.0
-
-    @classmethod
-    def of(cls, plant: "Plant") -> "Meters":
-        if plant not in _meters:
-            _meters[plant] = cls()
-        return _meters[plant]
 
     def tenant(self, tenant: Tenant) -> TenantMeter:
         if tenant not in self.tenants:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from headway.actors import Scheduler
 from headway.engine.committer import Committer, Track
 from headway.engine.context import Context
+from headway.engine.delivery.hub import Hub
 from headway.engine.feed import Feed
+from headway.engine.meters import Meters
 from headway.engine.strangers import Strangers
 from headway.engine.topics import TopicChecks
 from headway.model.lanes import Lane
@@ -25,6 +27,8 @@ class Plant:
         self.feeds_with_mail: dict[Lane, set[Feed]] = {lane: set() for lane in Lane}
         self.topic_checks = TopicChecks(context.transport)
         self.strangers = Strangers(context)
+        self.hub = Hub(context)
+        self.meters = Meters()
         self.committers = {each: Committer(context.store, self.scheduler, each) for each in Track}
         for committer in self.committers.values():
             committer.after_commit = self._wake_committers

@@ -10,8 +10,7 @@ from weakref import WeakKeyDictionary
 
 from headway.actors import Actor
 from headway.actors.mailbox import LEVELS_OF
-from headway.engine.delivery.hub import Hub
-from headway.engine.meters import Meters, TenantMeter
+from headway.engine.meters import TenantMeter
 from headway.engine.node import NodeActor
 from headway.engine.tenant import TenantActor
 from headway.model.errors import Unavailable
@@ -36,8 +35,8 @@ class EngineMetrics:
     def __init__(self, engine: NodeActor) -> None:
         self._engine = engine
         self._context = engine.plant.context
-        self._meters = Meters.of(engine.plant)
-        self._hub = Hub.of(engine.plant)
+        self._meters = engine.plant.meters
+        self._hub = engine.plant.hub
         self._restarts = Counter[str]()
         self._restarts_seen = WeakKeyDictionary[Actor, int]()
 

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Protocol
 from aiohttp import web
 
 from headway.engine.context import Context
-from headway.engine.delivery.hub import Hub
-from headway.engine.meters import Meters
 from headway.engine.node import NodeActor
 from headway.engine.spans import Tracer
 from headway.model.errors import Unavailable
@@ -57,9 +55,9 @@ class Metrics:
 
     def watch(self, engine: NodeActor) -> EngineMetrics:
         """Call it before the engine has claimed a partition."""
-        meters = Meters.of(engine.plant)
+        meters = engine.plant.meters
         meters.sampling = not environment.is_disabled()
-        meters.tracer = Hub.of(engine.plant).tracer = self._ingress.tracer
+        meters.tracer = engine.plant.hub.tracer = self._ingress.tracer
         self._engine = EngineMetrics(engine)
         return self._engine
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from headway.engine.context import Context
 from headway.engine.delivery.destination import Destination
@@ -17,7 +16,6 @@ from headway.model.lanes import Lane
 
 if TYPE_CHECKING:
     from headway.engine.delivery.relay import Relay
-    from headway.engine.plant import Plant
 
 
 @dataclass(slots=True)
@@ -40,9 +38,6 @@ class Gauge(NamedTuple):
     breaker_open: bool
 
 
-_hubs: "WeakKeyDictionary[Plant, Hub]" = WeakKeyDictionary()
-
-
 class Hub:
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -54,12 +49,6 @@ class Hub:
         self.relays: dict[Relay, None] = {}
         self._destinations: dict[tuple[Tenant, str], Destination] = {}
         self._closing: set[asyncio.Task[None]] = set()
-
-    @classmethod
-    def of(cls, plant: "Plant") -> "Hub":
-        if plant not in _hubs:
-            _hubs[plant] = cls(plant.context)
-        return _hubs[plant]
 
     def destination(self, tenant: Tenant, name: str) -> Destination:
         if (tenant, name) not in self._destinations:

@@ -6,7 +6,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from headway.engine.job import Service
-from headway.engine.meters import Meters, TenantMeter
+from headway.engine.meters import TenantMeter
 from headway.engine.rules import RulesActor
 from headway.model.lanes import Lane
 from headway.model.message import Message
@@ -30,7 +30,7 @@ _random = Random(0).random
 class Metering(Service):
     def __init__(self, tenure: "Tenure") -> None:
         super().__init__(tenure)
-        self._meters = Meters.of(tenure.actor.plant)
+        self._meters = tenure.actor.plant.meters
         self._meter = self._meters.tenant(tenure.tenant)
         self._clock = tenure.context.clock
         self._begun: defaultdict[Batch, list[tuple[float, int]]] = defaultdict(list)

@@ -13,7 +13,6 @@ import msgspec
 from headway.engine.delivery.backlog import Answers, Backlog
 from headway.engine.delivery.feed import FEED, packed_events
 from headway.engine.delivery.hops import HOP_BYTES_MAX, HOPS, Hops
-from headway.engine.delivery.hub import Hub
 from headway.engine.delivery.relay import Relay, full_reason, share_of_outbox
 from headway.engine.delivery.tracing import in_trace_of
 from headway.engine.job import KindHandler, Service
@@ -46,7 +45,7 @@ _encode = msgspec.msgpack.Encoder().encode
 class PartitionOutbox(Service, Outbox):
     def __init__(self, tenure: "Tenure") -> None:
         super().__init__(tenure)
-        self._hub = Hub.of(tenure.actor.plant)
+        self._hub = tenure.actor.plant.hub
         self._counts = self._hub.counts[tenure.tenant.name]
         self._hops = Hops(tenure)
         self._backlogs: dict[tuple[str, Lane], Backlog] = {}

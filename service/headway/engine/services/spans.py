@@ -11,7 +11,6 @@ from opentelemetry.trace import Span, SpanKind
 
 from headway.actors.mailbox import LEVELS_OF
 from headway.engine.job import Job, Service
-from headway.engine.meters import Meters
 from headway.engine.spans import Attributes, Tracer, about_lane, carry, end
 from headway.model.lanes import Lane
 from headway.model.message import NO_EXTRA, Message
@@ -48,7 +47,7 @@ def _observer(run: Run, step: Step, message: Message) -> Ended | None:
 class Spans(Service):
     def __init__(self, tenure: "Tenure") -> None:
         super().__init__(tenure)
-        self._tracer = Meters.of(tenure.actor.plant).tracer
+        self._tracer = tenure.actor.plant.meters.tracer
         self._open: dict[str, _Traced] = {}
         """By the traceparent that the message now carries."""
         self._not_yet_run: dict[str, _Traced] = {}
