@@ -29,6 +29,9 @@ class Worker(Actor):
         self.seen, self.cost_s = seen, cost_s
         self.launch()
 
+    def tell(self, message, level=0):
+        self.tell_all(level, [message])
+
     def receive(self, message):
         if message == "poison":
             raise Invalid("poisoned")
@@ -42,8 +45,8 @@ async def test_control_then_levels_then_normal(scheduler):
     actor = Worker("a", scheduler, seen)
     await asyncio.sleep(1)
     actor.tell("normal")
-    actor.tell_high("low", level=1)
-    actor.tell_high("top")
+    actor.tell("low", level=1)
+    actor.tell("top", level=9)
     actor.tell_control("control")
     await asyncio.sleep(1)
     assert seen == ["control", "top", "low", "normal"]
@@ -66,7 +69,7 @@ async def test_a_high_message_waits_for_at_most_the_running_job(scheduler):
     actor.tell_all(0, ["bulk"] * 1000)
     await asyncio.sleep(0.1)
     before = len(seen)
-    actor.tell_high("urgent")
+    actor.tell("urgent", level=9)
     await asyncio.sleep(0.1)
     assert 0 < before <= seen.index("urgent") <= before + 1
 
@@ -77,10 +80,10 @@ async def test_a_full_lane_refuses_only_its_own_mail(scheduler):
     actor.tell_all(0, [1, 2])
     with pytest.raises(MailboxFull):
         actor.tell(3)
-    actor.tell_high(4, level=1)
-    actor.tell_high(5, level=9)
+    actor.tell(4, level=1)
+    actor.tell(5, level=9)
     with pytest.raises(MailboxFull):
-        actor.tell_high(6, level=5)
+        actor.tell(6, level=5)
     assert [actor.mailbox.depth(lane) for lane in Lane] == [2, 2]
 
 
@@ -175,7 +178,7 @@ async def test_a_trickle_of_high_mail_on_a_slow_loop_leaves_room_for_normal_work
     urgent = Worker("urgent", root, seen, cost_s=0.00001)
     Worker("bulk", root, seen).tell_all(0, ["normal"] * 10_000)
     for _ in range(100):
-        urgent.tell_high("high")
+        urgent.tell("high", level=9)
         asyncio.get_running_loop().elapsed_s += 0.01
         await asyncio.sleep(0)
     assert seen.count("high") > 95

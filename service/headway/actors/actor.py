@@ -10,7 +10,7 @@ from headway.actors.backoff import Backoff
 from headway.actors.mailbox import LANE_OF, LEVELS_OF, Mailbox
 from headway.actors.scheduler import Scheduler, Share
 from headway.model.errors import HeadwayError, TryLater
-from headway.model.lanes import PRIORITY_MAX, Lane
+from headway.model.lanes import Lane
 
 A = TypeVar("A", bound="Actor")
 
@@ -76,12 +76,6 @@ class Actor:
         """The actor has started or failed."""
 
     # Mail.
-
-    def tell(self, message: Any) -> None:
-        self.tell_all(0, [message])
-
-    def tell_high(self, message: Any, level: int = PRIORITY_MAX) -> None:
-        self.tell_all(level, [message])
 
     def tell_all(self, level: int, messages: list[Any]) -> None:
         """Raises `MailboxFull`, and then adds none of them."""
