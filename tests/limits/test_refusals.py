@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from functools import cache
 from pathlib import Path
 
+import aiohttp
 import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import VariableByteIntegers
@@ -204,4 +205,7 @@ async def test_connections_leave_files_for_the_store(server, tenant):
         assert answer.startswith(b"HTTP/1.1 503") and b"as many connections" in answer
         assert len(list(Path(f"/proc/{server.pid}/fd").iterdir())) < FILES * 0.9
         await tenant.send(*message())  # on a connection that was open before
+        for url in (f"{server.url}/healthz", server.metrics_url):
+            async with aiohttp.request("GET", url) as reply:
+                assert reply.status == 200
     await eventually(lambda: asyncio.to_thread(server.is_ready))

@@ -91,7 +91,7 @@ async def test_a_connection_past_the_limit_is_told_so_until_one_ends(port, monke
     port.release.set()
     first, writer = await port.dial(GET % b"poll")
     assert b"200 OK" in await first.readline()
-    second, _ = await port.dial()
+    second, _ = await port.dial(GET % b"poll")
     assert b"503 Service Unavailable" in (refusal := await second.read())
     assert b"Retry-After" in refusal
     writer.close()
@@ -101,6 +101,16 @@ async def test_a_connection_past_the_limit_is_told_so_until_one_ends(port, monke
             return b"200 OK" in await (await port.dial(GET % b"poll"))[0].readline()
 
     await eventually(is_served)
+
+
+async def test_a_full_node_is_alive_however_many_silent_clients_wait(port, monkeypatch):
+    monkeypatch.setattr(listener, "CONNECTIONS_MAX", 0)
+    monkeypatch.setattr(listener, "SURPLUS_WAIT_S", 1000)
+    oldest, *_ = [await port.dial() for _ in range(listener.SURPLUS_MAX)]
+    for path, status in ((b"healthz", b"200"), (b"readyz", b"503")):
+        probe, _ = await port.dial(GET % path)
+        assert (await probe.read()).startswith(b"HTTP/1.1 " + status)
+    assert (await oldest[0].read()).startswith(b"HTTP/1.1 503")
 
 
 async def test_a_tenants_event_streams_are_counted_until_they_end(embedded_tenant, monkeypatch):

@@ -19,20 +19,32 @@ RESERVED_FILES = 500
 IDLE_S = 120
 HEADER_BYTES_MAX = 8190
 HEADERS_MAX = 128
+# Connections past the limit wait this long to say what they want, and only so many at a time.
+SURPLUS_WAIT_S = 2
+SURPLUS_MAX = 16
 
-_FULL_BODY = problem_body(503, "this node has as many connections as it can take")
-_FULL = (
-    f"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 5\r\n"
-    f"Content-Type: {PROBLEM_JSON}\r\nContent-Length: {len(_FULL_BODY)}\r\n\r\n"
-).encode() + _FULL_BODY
+
+def _last_answer(status: str, headers: str, body: bytes) -> bytes:
+    head = f"HTTP/1.1 {status}\r\n{headers}\r\nConnection: close\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n".encode() + body
+
+
+_ALIVE = _last_answer("200 OK", "Content-Type: application/json", b'{"status":"ok"}')
+_FULL = _last_answer(
+    "503 Service Unavailable",
+    f"Retry-After: 5\r\nContent-Type: {PROBLEM_JSON}",
+    problem_body(503, "this node has as many connections as it can take"),
+)
 
 
 @asynccontextmanager
-async def listening(settings: Settings, port: int, app: web.Application) -> AsyncIterator[str]:
-    """Serve `app`, and give its URL."""
+async def listening(
+    settings: Settings, port: int, app: web.Application, reserve_share: float = 1
+) -> AsyncIterator[str]:
+    """Serve `app` and give its URL. Its clients leave this share of the reserved files alone."""
     runner = web.AppRunner(app, shutdown_timeout=settings.drain_timeout_s / 4)
     await runner.setup()
-    server, peers = cast(web.Server, runner.server), set[_Connection]()
+    server, peers = cast(web.Server, runner.server), _Peers(reserve_share)
     try:
         try:
             listener = await asyncio.get_running_loop().create_server(
@@ -45,7 +57,9 @@ async def listening(settings: Settings, port: int, app: web.Application) -> Asyn
             port = listener.sockets[0].getsockname()[1]
             yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
     finally:
-        await _let_bodies_arrive(peers, settings.drain_timeout_s / 8)
+        for surplus in list(peers.surplus):
+            surplus.end(_FULL)
+        await _let_bodies_arrive(peers.served, settings.drain_timeout_s / 8)
         await runner.cleanup()
 
 
@@ -59,8 +73,44 @@ async def _let_bodies_arrive(peers: set["_Connection"], patience_s: float) -> No
                     await asyncio.sleep(0.01)
 
 
+class _Peers:
+    def __init__(self, reserve_share: float) -> None:
+        self.served: set[_Connection] = set()
+        self.surplus: list[_Surplus] = []
+        self._reserve_share = reserve_share
+
+    def have_room(self, transport: asyncio.Transport) -> bool:
+        """A new socket gets the lowest free number, so at least that many files are open."""
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        number: int = transport.get_extra_info("socket").fileno()
+        reserve = self._reserve_share * min(RESERVED_FILES, files // 4)
+        has_files = files == resource.RLIM_INFINITY or number < files - reserve
+        return has_files and len(self.served) < CONNECTIONS_MAX
+
+
+class _Surplus(asyncio.Protocol):
+    """Refuses all but a liveness probe, since a node that is only busy must not be restarted."""
+
+    def __init__(self, transport: asyncio.Transport, waiting: list["_Surplus"]) -> None:
+        self._transport, self._waiting = transport, waiting
+        self._timer = asyncio.get_running_loop().call_later(SURPLUS_WAIT_S, self.end, _FULL)
+        waiting.append(self)
+        if len(waiting) > SURPLUS_MAX:
+            waiting[0].end(_FULL)
+
+    def data_received(self, data: bytes) -> None:
+        self.end(_ALIVE if data.startswith(b"GET /healthz ") else _FULL)
+
+    def end(self, answer: bytes) -> None:
+        self._timer.cancel()
+        self._waiting.remove(self)
+        if not self._transport.is_closing():
+            self._transport.write(answer)
+            self._transport.close()
+
+
 class _Connection(web.RequestHandler):
-    def __init__(self, server: web.Server, peers: set["_Connection"]) -> None:
+    def __init__(self, server: web.Server, peers: _Peers) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
@@ -76,14 +126,15 @@ class _Connection(web.RequestHandler):
         self._reader_check: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self._peers.add(self)
-        if len(self._peers) > CONNECTIONS_MAX or _files_are_short(transport):
-            cast(asyncio.Transport, transport).write(_FULL)
-            self.force_close()
+        transport = cast(asyncio.Transport, transport)
+        if self._peers.have_room(transport):
+            super().connection_made(transport)
+            self._peers.served.add(self)
+        else:
+            transport.set_protocol(_Surplus(transport, self._peers.surplus))
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        self._peers.discard(self)
+        self._peers.served.discard(self)
         self._stop_checking()
         super().connection_lost(exc)
 
@@ -116,10 +167,3 @@ class _Connection(web.RequestHandler):
     def _stop_checking(self) -> None:
         if self._reader_check is not None:
             self._reader_check.cancel()
-
-
-def _files_are_short(transport: asyncio.BaseTransport) -> bool:
-    """A new socket gets the lowest free number, so at least that many files are open."""
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    number: int = transport.get_extra_info("socket").fileno()
-    return files != resource.RLIM_INFINITY and number >= files - min(RESERVED_FILES, files // 4)

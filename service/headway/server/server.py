@@ -7,8 +7,6 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
-from aiohttp import web
-
 from headway.api.app import create_app
 from headway.engine.context import Context
 from headway.engine.directory import Directory
@@ -87,11 +85,13 @@ class Server:
             self.engine = NodeActor(context, membership).launch()
             cleanup.push_async_callback(self._stop_engine, self.engine, heartbeat)
             self.keep_running(metrics.watch(self.engine).keep_publishing())
-        self.metrics_url = await self._listen(metrics.app(), settings.metrics_port) + "/metrics"
+        # A node that is full must still be able to report it.
+        scrapes = listening(settings, settings.metrics_port, metrics.app(), reserve_share=0.5)
+        self.metrics_url = await cleanup.enter_async_context(scrapes) + "/metrics"
         app = create_app(context, admission, self.admin_token, lambda: self._ready)
         for part in PARTS:
             await cleanup.enter_async_context(part.running(self, admission, app))
-        self.url = await self._listen(app, settings.port)
+        self.url = await cleanup.enter_async_context(listening(settings, settings.port, app))
         if setup.is_embedded(settings):
             setup.advertise(settings, self.url, self.admin_token, cleanup)
         self._ready = True
@@ -119,9 +119,6 @@ class Server:
                     await engine.leave()
         finally:
             engine.stop()
-
-    async def _listen(self, app: web.Application, port: int) -> str:
-        return await self._cleanup.enter_async_context(listening(self.context.settings, port, app))
 
     def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
