@@ -114,13 +114,14 @@ async def test_unsafe_retention_refuses_new_messages_but_lets_the_backlog_drain(
         await tenant.send(READING)
         await operator.retain("acme.normal", 86_400_000)
         await reported(admin, "retention.ms=86400000")
-        assert "could lose unread" in await tenant.refused(503, "POST", "/messages", [READING])
+        refusal = await tenant.admin.refused(503, "POST", "/messages", [READING])
+        assert "could lose unread" in refusal
         await tenant.resume("normal")
         await counted(tenant, 1)
     caplog.clear()
     async with running(kafka_settings) as server, admin_of(server) as admin:
         tenant = TenantClient(admin, "acme", tenant.token)
-        assert "could lose unread" in await tenant.refused(503, "POST", "/messages", [READING])
+        assert "is unavailable" in await tenant.refused(503, "POST", "/messages", [READING])
         assert any(r.levelname == "ERROR" and "retention.ms" in r.message for r in caplog.records)
         await operator.retain("acme.normal", -1)
         await persist(tenant, "POST", "/messages", [READING])

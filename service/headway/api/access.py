@@ -4,6 +4,7 @@ import hmac
 from enum import StrEnum
 
 from headway.api.call import Call
+from headway.api.problems import BY_ADMIN
 from headway.engine.directory import Key
 from headway.model.device import hash_token
 from headway.model.errors import Forbidden, NotFound, Unauthorized
@@ -29,6 +30,7 @@ async def authorize(call: Call, access: Access) -> None:
         raise Unauthorized("send a key or the admin token as 'Authorization: Bearer ...'")
     shown, admin_token = hash_token(token.strip()), call.services.admin_token
     is_admin = bool(admin_token) and hmac.compare_digest(shown, hash_token(admin_token))
+    call.request[BY_ADMIN] = is_admin
     name = call.request.match_info.get("tenant")
     if name is None and is_admin:
         return

@@ -10,10 +10,12 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from headway.ingress.outages import told
 from headway.model.errors import HeadwayError, TryLater, Unauthorized
 from headway.rules.problems import ChainError, Problem
 
 PROBLEM_JSON = "application/problem+json"
+BY_ADMIN = web.RequestKey("by_admin", bool)
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,8 @@ async def answer_problems(request: web.Request, handler: Handler) -> web.StreamR
         return await handler(request)
     except HeadwayError as error:
         problems = error.problems if isinstance(error, ChainError) else []
-        response = _problem(error.status, str(error), problems)
+        detail = str(error) if request.get(BY_ADMIN) else told(error)
+        response = _problem(error.status, detail, problems)
         if isinstance(error, TryLater):
             response.headers["Retry-After"] = str(max(1, math.ceil(error.retry_after_s)))
         elif isinstance(error, Unauthorized):

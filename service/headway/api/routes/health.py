@@ -10,9 +10,13 @@ from headway.api.access import Access
 from headway.api.call import Call
 from headway.api.openapi import document
 from headway.api.routing import JSON, Routes
-from headway.model.errors import Unavailable
+from headway.model.errors import TryLater
 
 routes = Routes("health")
+
+
+class NotReady(TryLater):
+    status = 503
 
 
 class Health(msgspec.Struct):
@@ -29,7 +33,7 @@ async def check_liveness(call: Call) -> Health:
 async def check_readiness(call: Call) -> Health:
     """Whether this node should be sent traffic."""
     if not call.services.is_ready():
-        raise Unavailable("this node is starting or stopping")
+        raise NotReady("this node is starting or stopping")
     return Health("ok")
 
 

@@ -11,6 +11,7 @@ from headway.ingress.mqtt.decode import Properties
 from headway.ingress.mqtt.downlink import Outgoing
 from headway.ingress.mqtt.window import Ticket
 from headway.ingress.mqtt.wire import V5, Reason
+from headway.ingress.outages import told
 from headway.model.errors import Forbidden, HeadwayError, NotFound, Throttled, TryLater
 
 # What a request counts for in the window, which so holds 256 of them.
@@ -72,7 +73,7 @@ class Session(ABC):
         if connection.version != V5 or not ticket.packet_id:
             return False
         other = Reason.FAILURE if isinstance(error, TryLater) else Reason.BAD_PAYLOAD
-        cause = connection.downlink.fitted(str(error)) if connection.downlink.wants_causes else ""
+        cause = connection.downlink.fitted(told(error)) if connection.downlink.wants_causes else ""
         connection.window.fail(ticket, _REASONS.get(type(error), other), cause)
         return True
 
@@ -105,7 +106,7 @@ class Session(ABC):
         try:
             await work
         except TryLater as error:
-            connection.hang_up(Reason.UNAVAILABLE, str(error))
+            connection.hang_up(Reason.UNAVAILABLE, told(error))
         except HeadwayError as error:
             self.refuse(ticket, error, payload)
         except BaseException:
