@@ -31,7 +31,8 @@ class Ingress:
         sessions = self.sessions = self.admission.sessions
         work = (directory.watch(), sessions.drop_revoked(), sessions.downlink.poll())
         work += (sessions.downlink.read_behind(), sweep(self.context, sessions))
-        self.tasks = [asyncio.create_task(w) for w in (*work, Heartbeat(self.context).run())]
+        self.heartbeat = asyncio.create_task(Heartbeat(self.context).run())
+        self.tasks = [*map(asyncio.create_task, work), self.heartbeat]
         await self.admission.arrivals.start()
         return self
 

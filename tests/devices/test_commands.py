@@ -123,7 +123,7 @@ async def test_an_ack_in_time_counts_though_the_engine_was_away(world):
 @simulated
 async def test_commands_are_deleted_some_time_after_their_expiry(world, monkeypatch):
     monkeypatch.setattr(sweep, "COMMANDS_KEPT_MS", 20_000)
-    monkeypatch.setattr(sweep, "_COMMANDS_PER_WRITE", 2)
+    monkeypatch.setattr(sweep, "_ROWS_PER_WRITE", 2)
     tenant, _ = await started(world)
     old = [f"old-{number}" for number in range(5)]
     for id, ttl_s in (dict.fromkeys(old, 5) | {"recent": 20, "open": 300}).items():

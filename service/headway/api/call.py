@@ -78,4 +78,4 @@ class Call:
     async def audit(self, action: str, target: str = "", detail: str = "") -> None:
         """Record something that was done outside the registry."""
         entry = self.audit_entry(action, target, detail)
-        await self.context.store.write(audit.record, self.tenant.id, entry)
+        await self.context.store.reserved.write(audit.record, self.tenant.id, entry)

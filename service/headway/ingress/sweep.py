@@ -1,7 +1,7 @@
-"""Ends the connections that their nodes have not ended, and deletes old commands."""
+"""Ends the connections that their nodes have not ended, and deletes old commands and audits."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +9,13 @@ from headway.engine.context import Context
 from headway.ingress.sessions import Sessions
 from headway.model.errors import Unavailable
 from headway.model.signals import Connection
-from headway.store import downlink, presence
+from headway.store import audit, downlink, presence
 
 EVERY_S = 10
 NODE_SILENCE_MS = 15_000
 COMMANDS_KEPT_MS = 30 * 86_400_000
 _CONNECTIONS_PER_ROUND = 5000
-_COMMANDS_PER_WRITE = 500
+_ROWS_PER_WRITE = 500
 _WRITES_PER_ROUND = 50
 
 
@@ -38,11 +38,13 @@ async def sweep(context: Context, sessions: Sessions) -> None:
             suspects = await store.read(presence.read_lost_nodes, now_ms - NODE_SILENCE_MS)
             for node in (suspects & before) - {context.node}:
                 end(await store.read(presence.read_connections_at, node, _CONNECTIONS_PER_ROUND))
-            await _prune_commands(context, now_ms - COMMANDS_KEPT_MS)
+            await _prune(context, downlink.prune_commands, now_ms - COMMANDS_KEPT_MS)
+            audited_ms = round(context.settings.audit_retention_s * 1000)
+            await _prune(context, audit.prune, now_ms - audited_ms)
 
 
-async def _prune_commands(context: Context, before_ms: int) -> None:
+async def _prune(context: Context, query: Callable[..., int], before_ms: int) -> None:
     for _ in range(_WRITES_PER_ROUND):
-        count = await context.store.write(downlink.prune_commands, before_ms, _COMMANDS_PER_WRITE)
-        if count < _COMMANDS_PER_WRITE:
+        count = await context.store.write(query, before_ms, _ROWS_PER_WRITE)
+        if count < _ROWS_PER_WRITE:
             return

@@ -57,6 +57,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     trim_grace_s: Annotated[
         float, Meta(ge=0, description="How long the log keeps what is committed.")
     ] = 72 * 3600
+    audit_retention_s: Annotated[
+        float, Meta(gt=0, description="How long the audit log keeps an entry.")
+    ] = 90 * 86_400
     drain_timeout_s: Annotated[
         float, Meta(gt=0, description="How long a stop may take to finish and commit.")
     ] = 20

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, delete, insert, select
 
 from headway.store.listing import fetch, paged
 from headway.store.tables.audit import audit_log
@@ -19,6 +19,13 @@ class Change(NamedTuple):
 
 def record(connection: Connection, tenant: int, change: Change) -> None:
     connection.execute(insert(audit_log).values(tenant=tenant, **change._asdict()))
+
+
+def prune(connection: Connection, before_ms: int, limit: int) -> int:
+    """Ids follow time, so only the first rows need a look, however many there are."""
+    first = select(audit_log.c.id).order_by(audit_log.c.id).limit(limit).correlate(None)
+    old = delete(audit_log).where(audit_log.c.id.in_(first), audit_log.c.time < before_ms)
+    return connection.execute(old).rowcount
 
 
 def read_changes(
