@@ -2,6 +2,7 @@
 
 import asyncio
 
+from headway.ingress import shared_writes
 from headway.model.errors import Unavailable
 from tests.devices.door import Ingress, register
 from tests.support.world import simulated
@@ -59,3 +60,19 @@ async def test_a_write_that_hangs_holds_up_the_next_only_briefly(world):
     await asyncio.wait_for(ingress.upload("d", {"n": 1}), 1)
     assert not first.done()
     await first
+
+
+@simulated
+async def test_an_urgent_post_waits_for_no_normal_one(world, monkeypatch):
+    monkeypatch.setattr(shared_writes, "WAIT_S_MAX", 10)
+    hanging = []
+
+    async def first_hangs(write):
+        hanging.append(write)
+        await (asyncio.Future() if len(hanging) == 1 else write())
+
+    _, ingress, _ = await posting(world, 3, first_hangs)
+    await asyncio.sleep(0.001)
+    waiting = asyncio.create_task(ingress.upload("d", {"n": 3}))
+    await asyncio.wait_for(ingress.upload("d", {"values": {"n": 4}, "priority": 9}), 1)
+    assert len(hanging) == 2 and not waiting.done()
