@@ -269,8 +269,8 @@ function $fill(list, item, start = 0, end = undefined) {
 }
 
 function $order(values, ascending) {
-  const texts = values.every((value) => typeof value === "string");
-  const rank = (value) => (texts ? value : $numberIn(value));
+  const numeric = values.every((value) => /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?[df]?\s*$/i.test($text(value)));
+  const rank = (value) => (numeric ? parseFloat(value) : $text(value));
   return (a, b) => (rank(a) < rank(b) ? -1 : rank(a) > rank(b) ? 1 : 0) * (ascending ? 1 : -1);
 }
 

@@ -15,7 +15,13 @@ function $pattern(source, flags, whole = false) {
   if (/\\[AEGHNPQRVXZaehpvz]|\\x\{|[*+?}]\+|\(\?[^:=!<]|\[[^\]]*(\[|&&)|\[\^?\]/.test(bare)) {
     throw new RangeError(`the regular expression ${source} is not supported`);
   }
-  return new RegExp(whole ? `^(?:${source})$` : source, flags);
+  // Java's white space is only ASCII's, and its end of text may come before a last line break.
+  const ranges = { "\\s": " \\t-\\r", "\\S": "\\0-\\b\\x0e-\\x1f!-\\uffff" };
+  const same = source.replace(/\\.|\[(?:\\.|[^\]\\])*\]|[$]/g, (part) => {
+    if (part[0] === "[") return part.replace(/\\./g, (escaped) => ranges[escaped] ?? escaped);
+    return part === "$" ? "(?:$|(?=\\r\\n?$)|(?<!\\r)(?=\\n$))" : part in ranges ? `[${ranges[part]}]` : part;
+  });
+  return new RegExp(whole ? `^(?:${same})$` : same, flags);
 }
 
 // @method matches -> boolean
@@ -35,7 +41,7 @@ function $split(text, pattern, limit = 0) {
   }
   parts.push(text.slice(start));
   while (limit === 0 && text && parts.at(-1) === "") parts.pop();
-  return parts;
+  return Object.assign(parts, { fixed: true });
 }
 
 // @method replace
@@ -45,8 +51,14 @@ function $replace(owner, old, fresh) {
 }
 
 function $substitute(text, pattern, replacement) {
-  return $chars(text).replace(pattern, (...groups) =>
-    $chars(replacement).replace(/\\(.)|\$(\d)/g, (all, plain, group) => plain ?? groups[group] ?? ""));
+  return $chars(text).replace(pattern, (...found) => {
+    const groups = found.slice(0, found.findIndex((part) => typeof part === "number"));
+    return $chars(replacement).replace(/\\(.)|\$(\d?)(\d?)/g, (all, plain, first, second) => {
+      if (plain) return plain;
+      if (!(first in groups)) throw new RangeError(`in ${replacement}, ${all} is not the number of a group`);
+      return first + second in groups ? groups[first + second] ?? "" : (groups[first] ?? "") + second;
+    });
+  });
 }
 
 // @method replaceAll -> String
