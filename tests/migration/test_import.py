@@ -202,6 +202,7 @@ async def test_a_chain_may_send_a_message_back_to_the_root_but_not_for_ever(worl
         (node("TbDuplicateMsgToGroupNode", password="hunter2"), "no such node"),
         (script("TbJsFilterNode", "return ("), "JavaScript is refused"),
         (script("TbJsFilterNode", "return nothing(1);", "TBEL"), "TBEL is refused"),
+        (node("TbJsFilterNode", scriptLang="TBEL.", jsScript="return true;"), "scriptLang is"),
         (node("TbMsgDelayNode", periodInSeconds="soon"), "must be a number"),
         (node("TbJsonPathNode", jsonPath="$.["), "path"),
     ],
@@ -252,7 +253,19 @@ def test_no_part_of_a_credential_is_left():
 @pytest.mark.parametrize(
     ("exported", "status", "said"),
     [
-        (script("TbLogNode", "return 'a';", "TBEL"), "exact", "3.0 shows as"),
+        (script("TbLogNode", "'is ' + msg.a", "TBEL"), "exact", 'shows as "3"'),
+        (script("TbJsSwitchNode", "['is ' + msg.a]", "TBEL"), "differs", 'shows as "3"'),
+        (script("TbJsFilterNode", "msg.a.b > 3 && !msg['c']", "TBEL"), "exact", "2^53"),
+        (script("TbJsFilterNode", "toFixed(1.25, 1) > 1", "TBEL"), "differs", "a float's"),
+        (script("TbJsFilterNode", "Math.max(1, 2.5) > 2", "TBEL"), "differs", "first value"),
+        (
+            script("TbJsFilterNode", "7 / (5L - 5L / msg.L) > 1", "TBEL"),
+            "differs",
+            "a fraction that",
+        ),
+        (script("TbJsFilterNode", "true || false && false", "TBEL"), "differs", "for false"),
+        (script("TbJsSwitchNode", "metadata.keys()", "TBEL"), "differs", "another order"),
+        (script("TbJsFilterNode", "Date.parse(metadata.at) > 0", "TBEL"), "differs", "UTC"),
         (script("TbLogNode", "var apiKey = 'hunter2'; return 'a';"), "exact", "a credential"),
         (script("TbLogNode", "return '' + new Date().setHours(0);"), "differs", "local time"),
         (script("TbLogNode", "return '' + new Date(2024, 1, 1);"), "differs", "local time"),

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from headway.thingsboard.tbel import Untranslatable
+from headway.thingsboard.tbel import Untranslatable, translate
 from tests.tbel.generate import Scripts
 from tests.tbel.running import ARROW, CASES, FAILS, METADATA, MSG, cases, run, spelled
 
@@ -33,7 +33,11 @@ def verdict(script, theirs):
         return "same", ours
     if spelled(FAILS) in (ours, theirs):
         return ("only TBEL fails" if theirs == spelled(FAILS) else "only Headway fails"), ours
-    return "another result", ours
+    said = []
+    translate(script, differs=said.append)
+    # MSG holds no 3.0 and no numbers as keys, so only these can explain a difference.
+    named = any(word in how for how in said for word in ("toFixed", "Math.", "a sum"))
+    return "another result, " + ("reported" if named else "in silence"), ours
 
 
 def main():

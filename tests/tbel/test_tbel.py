@@ -49,7 +49,7 @@ def test_instanceof_knows_javas_collections():
 
 
 def test_the_caller_can_declare_more_variables():
-    assert translate("prevMsg", given=["prevMsg"]) == "return prevMsg;"
+    assert translate("prevMsg", given=("prevMsg",)) == "return prevMsg;"
 
 
 def test_now_is_the_time_in_whole_seconds_when_divided():

@@ -105,7 +105,7 @@ def _prologue(source: str, reads_type: bool, makes: bool = False) -> str:
 def _source_and_code(
     node: Draft, js: str = "jsScript", tbel: str = "tbelScript", given: tuple[str, ...] = ()
 ) -> tuple[str, str]:
-    is_tbel = node.config.text("scriptLang").upper() == "TBEL"
+    is_tbel = node.config.word("scriptLang", "JS", "TBEL") == "TBEL"
     source = re.sub(r"\r\n?", "\n", node.config.text(tbel if is_tbel else js)).strip()
     if not source:
         raise Invalid("its script is empty")
@@ -123,12 +123,13 @@ def _source_and_code(
         if not is_tbel:
             check_syntax(source)
             return source, source
-        code = translate(source, given=given).strip()
+        # What a log node writes changes nothing that the chain does.
+        say = node.note if node.type == "TbLogNode" else node.differs
+        code = translate(source, given=given, differs=lambda how: say(f"in its TBEL, {how}"))
     except (Untranslatable, Invalid) as error:
         raise Invalid(f"its {'TBEL' if is_tbel else 'JavaScript'} is refused: {error}") from None
     node.chain.report.add(
-        'TBEL was translated, and some values give another result: an incoming 3.0 shows as "3", '
-        "keys that are whole numbers come first, local time is UTC, and arithmetic beyond 2^53 "
-        "fails; docs/tbel.md lists them all"
+        "TBEL was translated; a few values fail a message, as in arithmetic beyond 2^53, and "
+        "docs/tbel.md lists them"
     )
-    return source, code
+    return source, code.strip()
