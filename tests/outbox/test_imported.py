@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from aiohttp import web
 from tests.migration.exports import chain, imported, node, script
 from tests.outbox.support import calling, outcome, records_of
 from tests.outbox.test_brokers import mosquitto, smtp, topic  # noqa: F401 (fixtures)
+from tests.support.harness import ADMIN_TOKEN, TenantClient
 from tests.support.waiting import eventually
 
 LOGIN = {"type": "basic", "username": "user", "password": "open sesame"}
@@ -36,6 +38,28 @@ def rest(webhook, path="/", version=None, **fields):
     return node(
         "TbRestApiCallNode", version=version, restEndpointUrlPattern=webhook.url + path, **fields
     )
+
+
+async def test_the_manuals_script_copies_traffic(embedded_tenant, webhook):
+    """The script runs as ThingsBoard's would, and the API gets the requests that come of it."""
+    manual = (Path(__file__).parents[2] / "docs/migration.md").read_text("utf-8")
+    source = manual.partition("```js\n")[2].partition("```")[0]
+    copying = chain([script("TbTransformMsgNode", source), rest(webhook)], [(0, "Success", 1)])
+    old = embedded_tenant
+    new = await TenantClient.create(old.using(ADMIN_TOKEN, ""))
+    await old.push(imported(copying).chains["main"])
+    reading = {"device": "hall/7", "body": {"t": 1.5}, "ts": 1_700_000_000_000}
+    await old.send(reading, {"device": "hall/7", "type": "attributes", "body": {"model": "m1"}})
+
+    async def copied():
+        return len(webhook.received) == 2
+
+    await eventually(copied)
+    for request in webhook.received:
+        await new.post("/messages", request.text)
+    await new.drained()
+    assert await new.latest("hall/7") == {"t": {"ts": reading["ts"], "value": 1.5}}
+    assert await new.attributes("hall/7") == {"model": "m1"}
 
 
 async def test_a_rest_call_and_its_answer(embedded_tenant, webhook):
