@@ -7,7 +7,7 @@ import pytest
 from headway.engine.services.timers import PAGE
 from headway.model.lanes import Lane
 from headway.store.tables.effects import message_ids, timers
-from tests.support.world import simulated
+from tests.support.world import simulated, until
 
 CHAIN = """
 name: main
@@ -161,3 +161,24 @@ async def test_drop_oldest_keeps_the_newest_and_counts_the_rest(world):
     lanes = await tenant.drained()
     assert [(lanes[lane].dropped, lanes[lane].done) for lane in Lane] == [(900, 100), (0, 200)]
     assert (await tenant.readings())[200:] == [{"n": n} for n in range(900, 1000)]
+
+
+@simulated
+async def test_a_cancel_overtakes_all_the_high_mail_that_is_read_ahead(world):
+    tenant = await world.tenant("start: work\nnodes: {work: {type: work}}")
+    await tenant.pause(Lane.HIGH)
+    await tenant.send("d", {}, 1, id="first")
+    await tenant.send("d", {}, 1, count=1500)
+    await tenant.cancel("d", "first")
+    await asyncio.sleep(1)
+    await tenant.resume(Lane.HIGH)
+    assert (await tenant.drained())[Lane.HIGH].cancelled == 1
+
+
+@simulated
+async def test_a_paused_high_backlog_does_not_hold_normal_timers(world):
+    tenant = await world.tenant("start: work\nnodes: {work: {type: work}}")
+    await tenant.pause(Lane.HIGH)
+    await tenant.send("d", {}, 1, count=600)
+    await tenant.send("d", {}, due=world.now() + 1000)
+    await until(tenant.ran, timeout_s=5)

@@ -95,15 +95,19 @@ class Feed:
         self._following = False
         self._on_out_of_range()
 
-    def turn_begins(self) -> None:
+    def turn_begins(self) -> bool:
+        """False if the turn has gone on finding levels, of which a higher one may go first."""
         lane, mailbox = self.stream.lane, self._actor.mailbox
-        if self._parcels and lane is Lane.NORMAL and mailbox.depth(lane) < UNPACKED_MAX:
-            mailbox.add(0, self._open_parcel())  # Telling would ask for a second turn.
-
-    def turn_ended(self) -> None:
-        if self.stream.lane is Lane.HIGH:  # Finding the levels is paid for in their turns.
+        if self._parcels and lane is Lane.HIGH:
             for _ in range(min(HIGH_PARCELS_PER_TURN, len(self._parcels))):
                 self._post(self._open_parcel())
+            self._wake_watchers()
+            return False
+        if self._parcels and mailbox.depth(lane) < UNPACKED_MAX:
+            mailbox.add(0, self._open_parcel())  # Telling would ask for a second turn.
+        return True
+
+    def turn_ended(self) -> None:
         self._open_parcels_due()
         depth = self.depth()
         if not depth:
@@ -125,6 +129,10 @@ class Feed:
 
     async def passed(self, level: int, offset: int) -> None:
         while self.unfinished(level) < offset:
+            if self._parcels:  # A paused lane has no turns that would open them.
+                self._post(self._open_parcel())
+                await asyncio.sleep(0)
+                continue
             self._watchers.append(asyncio.get_running_loop().create_future())
             await self._watchers[-1]
 

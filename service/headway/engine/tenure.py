@@ -121,7 +121,8 @@ class Tenure:
             self.actor.hold(_AWAITING_COMMIT, lane)
             return
         feed = self.feeds[lane]
-        feed.turn_begins()
+        if not feed.turn_begins():
+            return
         if taken := self.runner.take_turn(program, level, mail, limit, deadline_s):
             self.changed(lane, taken * (1 + feed.record_bytes / COST_BYTES))
             if not self.runner.suspended:
