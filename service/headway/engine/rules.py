@@ -121,6 +121,10 @@ class RulesActor(Actor):
         observe(program, self._watching())
         self._programs[revision], self.sandboxes[revision] = program, sandbox
         earlier = [n for n in self._programs if n not in (revision, self._tenant.revision)]
+        if revision == self._tenant.revision:
+            for number in earlier[:-1]:  # A run that still needs one makes it again.
+                self.sandboxes[number].discard_realm()
         for number in earlier[:-EARLIER_REVISIONS_KEPT]:
-            del self._programs[number], self.sandboxes[number]
+            del self._programs[number]
+            self.sandboxes.pop(number).discard_realm()  # The collector cannot see its size.
         return program

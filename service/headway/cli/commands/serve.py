@@ -12,7 +12,7 @@ from yarl import URL
 from headway.cli import logs
 from headway.cli.settings import settings_from, settings_options
 from headway.model.settings import Settings
-from headway.server import Server, tune_process
+from headway.server import Server, collect_cycles, tune_process
 
 log = logging.getLogger("headway.serve")
 
@@ -53,6 +53,7 @@ def command(log_format: str, log_level: str, **options: Any) -> None:
 async def _serve(settings: Settings) -> None:
     loop = asyncio.get_running_loop()
     running = asyncio.create_task(_run(settings), name="serve")
+    collecting = asyncio.create_task(collect_cycles(), name="collect cycles")
 
     def stop(number: signal.Signals) -> None:
         # A repeated signal must not cut the last commit short; the drain has its own timeout.
@@ -63,6 +64,7 @@ async def _serve(settings: Settings) -> None:
     for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, stop, number)
     await asyncio.wait([running])
+    collecting.cancel()
     if not running.cancelled():
         running.result()
 
