@@ -39,7 +39,7 @@ async def test_tenants_are_listed_in_pages(admin):
         ("unborn", {"partitions": 0}, "partitions"),
         ("unborn", {"levels": {"7": 3}}, "read as a priority"),
         ("unborn", "{", "body"),
-        ("unborn", b'{"levels": {"\xff": 1}}', "body"),
+        ("unborn", b'{"levels": {"\xff": 1}}', "not UTF-8"),
     ],
 )
 async def test_a_bad_tenant_is_not_created(admin, name, body, cause):
