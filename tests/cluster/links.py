@@ -28,6 +28,7 @@ class Backup:
 class StoreLink:
     def __init__(self, store, rng):
         self.reserved = self
+        self.normal_commit_max = store.normal_commit_max
         self.down = False
         self.doubts = 0
         """This many commits will end with an unknown outcome."""

@@ -61,6 +61,7 @@ class Committer:
         self._lane = track.lane
         self._waiting: dict[Committable, None] = {}
         self._cost = 0.0
+        self._cost_max = min(UNCOMMITTED_MAX, store.normal_commit_max)
         self._woken = asyncio.Event()
         self._hurried = asyncio.Event()
 
@@ -69,7 +70,7 @@ class Committer:
         self._woken.set()
         self._cost += cost
         # Holding the high lane would hold every tenant's; each partition bounds its own.
-        if self._cost >= UNCOMMITTED_MAX and self._lane is Lane.NORMAL:
+        if self._cost >= self._cost_max and self._lane is Lane.NORMAL:
             self._scheduler.hold(self._lane, _FULL)
             self._hurried.set()
 

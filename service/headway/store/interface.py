@@ -40,6 +40,9 @@ class Queries(Protocol):
 
 
 class Store(Queries, Protocol):
+    normal_commit_max: float
+    """In messages. It is finite where a high commit must wait for the normal one under way."""
+
     @property
     def reserved(self) -> Queries:
         """For the engine's short queries, which must not wait behind users' long ones."""

@@ -81,6 +81,8 @@ class _Pool:
 
 
 class PostgresStore(_Pool):
+    normal_commit_max = float("inf")
+
     def __init__(self, url: str, node: str) -> None:
         async def connect(**settings: str) -> Any:
             settings["application_name"] = application_name(node)

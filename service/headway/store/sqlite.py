@@ -25,6 +25,8 @@ from headway.store.tables.effects import readings
 
 # Times the widest table's columns, this stays under SQLite's 32,766 parameters.
 ROWS_PER_STATEMENT = 1024
+# The file has one writer, and this many take it some 30 ms. Larger commits drain faster.
+NORMAL_COMMIT_MAX = 500
 
 
 class _Queries:
@@ -76,6 +78,7 @@ class SqliteStore(_Queries):
                 engine, ThreadPoolExecutor(4, "store-read"), ThreadPoolExecutor(1, "store-write")
             )
         self.reserved = _Queries(engine, None, self._writer)
+        self.normal_commit_max = float("inf") if path is None else NORMAL_COMMIT_MAX
 
     @classmethod
     async def open(cls, path: Path | None) -> "SqliteStore":
